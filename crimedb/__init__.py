@@ -1,0 +1,90 @@
+"""Spatial crime statistics inside DuckDB.
+
+`connect` opens a database with every function present. The other names are for plugin authors.
+"""
+
+from crimedb._connection import connect, register
+from crimedb._declare.function import scalar_function, table_function
+from crimedb._declare.kinds import (
+    Booleans,
+    Dates,
+    Ids,
+    Integers,
+    KeepMissing,
+    Keys,
+    Numbers,
+    Range,
+    RefuseMissing,
+    Texts,
+    Timestamps,
+)
+from crimedb._declare.options import InputPath, OutputPath, Seed
+from crimedb._declare.query import Column, Query, Relation
+from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
+from crimedb._declare.tables import Frame, Table
+from crimedb._errors import (
+    CannotAnalyzeError,
+    Error,
+    InputError,
+    PluginError,
+    PluginWarning,
+    check_limit,
+)
+from crimedb._files import write_whole
+from crimedb._geometry import Points, Shapes
+from crimedb._hooks import Demo, hookimpl
+from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
+from crimedb._space import Space
+from crimedb._sql import identifier, literal
+from crimedb._weights import Weights
+
+__all__ = [
+    "Booleans",
+    "CannotAnalyzeError",
+    "Column",
+    "Dates",
+    "Demo",
+    "Error",
+    "Frame",
+    "Ids",
+    "IfLeftOut",
+    "InputError",
+    "InputPath",
+    "Integers",
+    "KeepMissing",
+    "Keys",
+    "Numbers",
+    "OutputPath",
+    "PerRow",
+    "PluginError",
+    "PluginWarning",
+    "Points",
+    "Query",
+    "Range",
+    "RefuseMissing",
+    "Relation",
+    "Seed",
+    "Shapes",
+    "Space",
+    "SqlType",
+    "Summary",
+    "Table",
+    "Texts",
+    "Timestamps",
+    "ValuesOf",
+    "Weights",
+    "check_limit",
+    "checkpoint",
+    "connect",
+    "hookimpl",
+    "identifier",
+    "kernel",
+    "literal",
+    "note",
+    "parallel_map",
+    "register",
+    "scalar_function",
+    "side_connection",
+    "table_function",
+    "write_whole",
+]

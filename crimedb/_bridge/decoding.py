@@ -1,0 +1,106 @@
+"""Turn one packed column into what the function receives, and check its values."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crimedb._bridge.packing import field
+from crimedb._declare.kinds import BOOLEAN, ID, INTEGER, KEY, NUMBER, POINT, SHAPE, Kind, Range
+from crimedb._declare.parameters import ColumnParameter
+from crimedb._errors import InputError
+from crimedb._geometry import Points, Shapes
+from crimedb._space import Space
+
+Mask = NDArray[np.bool_]
+Describe = Callable[[NDArray[np.intp]], str]
+
+
+def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) -> tuple[Any, Mask]:
+    """A column's values, and where they are missing. `crs` is for geometry that has none."""
+    values = packed[field(column)].values
+    if column.kind in (POINT, SHAPE):
+        space = Space(column.name, packed[field(column, "crs")].as_py() or crs, _no_coordinates)
+        geometry = _shapes(values, space) if column.kind is SHAPE else _points(column, packed, space)
+        return geometry, geometry.is_missing()
+    return from_arrow(column.kind, values)
+
+
+def from_arrow(kind: Kind, values: Any) -> tuple[Any, Mask]:
+    missing = values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if kind in (ID, KEY):
+        return values, missing
+    if kind in (INTEGER, BOOLEAN) and values.null_count:
+        values = values.fill_null(pa.scalar(0).cast(values.type))
+        return np.ma.MaskedArray(values.to_numpy(zero_copy_only=False), missing), missing
+    return values.to_numpy(zero_copy_only=False), missing
+
+
+def take(values: Any, rows: NDArray[np.intp]) -> Any:
+    """A copy of these rows, which the function is free to change."""
+    taken = values.take(rows)
+    is_whole = isinstance(taken, np.ma.MaskedArray) and not np.ma.getmaskarray(taken).any()
+    return taken.data if is_whole else taken
+
+
+def refuse_unfit(name: str, kind: Kind, example: str | None) -> None:
+    if example is not None:
+        shown = example if len(example) <= 40 else example[:37] + "..."
+        raise InputError(
+            f"{name} holds {shown!r}, which is not {kind.noun}; correct it or make it NULL"
+        )
+
+
+def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: Describe) -> None:
+    if isinstance(values, Shapes):
+        import shapely
+
+        infinite = np.isinf(shapely.bounds(values.geometries)).any(axis=1)
+    elif isinstance(values, Points):
+        infinite = np.isinf(values.x) | np.isinf(values.y)
+    else:
+        infinite = np.isinf(values) if column.kind is NUMBER else np.False_
+    if infinite.any():
+        raise InputError(
+            f"{name} is infinite{where(np.flatnonzero(infinite))}; make it NULL there, as "
+            "x / nullif(y, 0) does for a division by zero"
+        )
+    bounds = column.hint.marker(Range)
+    if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():
+        rows = np.flatnonzero(outside)
+        raise InputError(
+            f"{name} must be {bounds}, but is {values[rows[0]]:g}{where(rows)}; correct it or "
+            "make it NULL"
+        )
+
+
+def _no_coordinates() -> Any:
+    raise AssertionError("in_one_space gives each column its final space")
+
+
+def _shapes(wkb: Any, space: Space) -> Shapes:
+    import shapely
+
+    # "fix" closes rings that were left open, which GEOS would otherwise refuse to read.
+    with np.errstate(invalid="ignore"):
+        return Shapes(shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="fix"), space)
+
+
+def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) -> Points:
+    x, y = (
+        packed[field(column, part)].values.to_numpy(zero_copy_only=False, writable=True)
+        for part in ("values", "y")
+    )
+    wide = packed[field(column, "wide")].values
+    if wide.null_count < len(wide) and space.is_geographic:
+        import shapely
+
+        rows = np.flatnonzero(wide.is_valid().to_numpy(zero_copy_only=False))
+        eastward = _shapes(wide.take(rows), space).transformed(lambda x, y: (x % 360, y)).geometries
+        west, _, east, _ = shapely.bounds(eastward).T
+        crosses = east - west < 180
+        centres = shapely.get_coordinates(shapely.centroid(eastward[crosses]))
+        x[rows[crosses]], y[rows[crosses]] = (centres[:, 0] + 180) % 360 - 180, centres[:, 1]
+    return Points(x, y, space)

@@ -1,0 +1,94 @@
+"""SQL that packs a table into one row of lists, under the names that `inputs` looks for."""
+
+from crimedb._bridge import macros
+from crimedb._declare.function import Function
+from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT
+from crimedb._declare.parameters import ColumnParameter, TableParameter
+from crimedb._declare.query import GROUP, PREFIX, ROW
+from crimedb._sql import identifier, literal
+
+COLUMN_NAMES = f"{PREFIX}names"
+ORDER = f"{PREFIX}order"
+STORED_GROUP = f"{PREFIX}stored_group"
+# Lists under this prefix stay in SQL, so that the result can take values from them in their type.
+KEPT = f"{PREFIX}kept_"
+USER_COLUMNS = f"COLUMNS(lambda c: NOT starts_with(c, '{PREFIX}'))"
+
+
+def field(column: ColumnParameter, part: str = "values") -> str:
+    return f"{PREFIX}{part}_{column.name}"
+
+
+def kept(table: str, column: str) -> str:
+    return identifier(f"{KEPT}{table}.{column}")
+
+
+def pack_table(function: Function, table: TableParameter, by: bool) -> str:
+    source = macros.table_sql(table.name)
+    columns = function.columns_of(table)
+    returned = [function.column_named(each.values_of or "") for each in function.columns_out]
+    fields, order_by, own = {}, [], {}
+    for column in columns:
+        value = identifier(column.name) if table.fixed_columns else macros.column_sql(column)
+        fields |= _column_fields(column, value)
+        order_by.append(column.kind.conversion.format(value))
+        if column in returned:
+            own[kept(table.name, column.name)] = value
+    if table.fixed_columns:
+        fields[COLUMN_NAMES] = f"(SELECT list(column_name) FROM (DESCRIBE {source}))"
+        fields[STORED_GROUP] = "list(_crimedb_key(grp)) FILTER (typeof(grp) <> '\"NULL\"')"
+        # An absent column becomes NULL here, so that Python can name it in an error of our own.
+        blanks = [f"NULL AS {identifier(column.name)}" for column in columns] + ["NULL AS grp"]
+        source = f"(FROM {source} UNION ALL BY NAME SELECT {', '.join(blanks)} WHERE false)"
+    if not table.is_weights:
+        fields[ROW] = f"list({ROW})"
+        order_by += [f"*{USER_COLUMNS}"] * table.is_frame
+        if order_by and not any(column.kind is ID and column.required for column in columns):
+            fields[ORDER] = f"list(hash({', '.join(order_by)}))"
+    if by and table.name == function.grouped:
+        fields[GROUP] = f"list(_crimedb_key({GROUP}))"
+        own[kept(table.name, GROUP)] = GROUP
+    return _pack(source, table.name, fields, own, all_columns=table.is_frame)
+
+
+def pack_query(source: str, name: str, by: bool) -> str:
+    """Pack the rows that a function's own SQL has reduced its input to."""
+    fields = {ROW: "list(0)", ORDER: f"list(hash(*{USER_COLUMNS}))"}
+    own = {}
+    if by:
+        fields[GROUP] = f"list(_crimedb_key({GROUP}))"
+        own[kept(name, GROUP)] = GROUP
+    return _pack(source, name, fields, own, all_columns=True)
+
+
+def _pack(
+    source: str, name: str, fields: dict[str, str], own: dict[str, str], all_columns: bool
+) -> str:
+    lists = [f"{sql} AS {identifier(alias)}" for alias, sql in fields.items()]
+    lists += [f"list({sql}) AS {alias}" for alias, sql in own.items()]
+    lists += [f"list({USER_COLUMNS})"] * all_columns
+    packed = f"struct_pack(*COLUMNS(lambda c: NOT starts_with(c, {literal(KEPT)})))"
+    selected = ", ".join([f"{packed} AS {identifier(name)}", *own])
+    return f"(SELECT {selected} FROM (SELECT {', '.join(lists)} FROM {source}))"
+
+
+def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
+    converted = column.kind.conversion.format(value)
+    fields = {field(column, "type"): f"any_value(typeof({value}))"}
+    if column.kind not in (ID, KEY, TEXT):
+        fields[field(column, "unfit")] = f"min({macros.unfit_sql(column, value)})"
+    if column.kind not in (POINT, SHAPE):
+        return fields | {field(column): f"list({converted})"}
+    fields[field(column, "crs")] = f"any_value(ST_CRS({converted}))"
+    if column.kind is SHAPE:
+        return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB)"}
+    # A shape that seems to span half the globe may only cross the date line.
+    is_wide = (
+        f"ST_XMax({converted}) - ST_XMin({converted}) > 180 "
+        f"AND ST_XMin({converted}) >= -180 AND ST_XMax({converted}) <= 180.001"
+    )
+    return fields | {
+        field(column): f"list(ST_X(ST_Centroid({converted})))",
+        field(column, "y"): f"list(ST_Y(ST_Centroid({converted})))",
+        field(column, "wide"): f"list(if({is_wide}, ST_AsWKB({converted})::BLOB, NULL))",
+    }

@@ -1,0 +1,141 @@
+"""Write the body of a table function's SQL when a query is bound."""
+
+import json
+from typing import Any
+
+from crimedb._bridge import macros, packing
+from crimedb._declare import options
+from crimedb._declare.function import Function
+from crimedb._declare.query import GROUP, PREFIX, ROW, Column, Query, Relation
+from crimedb._errors import PluginError
+from crimedb._sql import identifier, literal
+
+# What `_crimedb_result` holds in every form: the result's columns, GROUP and, per row, ROW.
+RESULT = f"{PREFIX}result"
+REDUCED = "reduced"
+
+
+def read_options(function: Function, as_json: str) -> dict[str, Any]:
+    given = json.loads(as_json)
+    return {
+        each.name: options.convert(each.name, each.hint, given[each.name])
+        for each in function.options
+    }
+
+
+def write_query(function: Function, chosen: dict[str, Any]) -> Query[Any]:
+    """Call a function that is written as SQL."""
+    tables = {table.name: Relation(macros.table_sql(table.name)) for table in function.tables}
+    columns = {column.name: Column(macros.column_sql(column)) for column in function.columns}
+    query = function.python(**tables, **columns, **chosen)
+    if not isinstance(query, Query):
+        raise PluginError(f"returned a {type(query).__name__}; return a crimedb.Query")
+    if query.then and (function.result is None or function.rows_of):
+        raise PluginError("has a `then` but no summary; annotate it as Query[YourSummary]")
+    return query
+
+
+def plan(function: Function, token: str, as_json: str, by: bool) -> str:
+    chosen = read_options(function, as_json)
+    call = [literal(token), literal(function.name), literal(as_json)]
+    if not function.is_query:
+        packed = {table.name: packing.pack_table(function, table, by) for table in function.tables}
+        return _shape(function, _through_python(function, call, packed, by), by)
+    query = write_query(function, chosen)
+    # The line break ends any comment that the query closes with.
+    rows = f"({query.sql}\n)"
+    if function.grouped:
+        rows = f"(SELECT * RENAME (grp AS {GROUP}) FROM {rows})"
+    if query.then:
+        packed = {REDUCED: packing.pack_query(rows, REDUCED, by)}
+        return _shape(function, _through_python(function, call, packed, by), by)
+    return _unless_empty(function, _shape(function, _in_sql(function, rows), by))
+
+
+def _through_python(function: Function, call: list[str], packed: dict[str, str], by: bool) -> str:
+    udf = f"{macros.udf_of(function)[0]}({', '.join(call + [identifier(name) for name in packed])})"
+    kept, unpacked, selected = set(), [], []
+
+    def unpack(name: str, values_of: str | None = None) -> None:
+        quoted = identifier(name)
+        unpacked.append(f"unnest(answer.value.{quoted}) AS {quoted}")
+        selected.append(f"{values_of}[{quoted}] AS {quoted}" if values_of else quoted)
+        kept.update([values_of] if values_of else [])
+
+    for column in function.columns_out:
+        source = function.column_named(column.values_of or "")
+        unpack(column.name, packing.kept(source.table, source.name) if source else None)
+    if function.has_notes:
+        unpack("notes")
+    if function.rows_of:
+        unpack(ROW)
+    if _gains_group(function, by):
+        unpack(GROUP, packing.kept(REDUCED if function.is_query else str(function.grouped), GROUP))
+    sources = f"FROM {', '.join(packed.values())}" if packed else ""
+    # MATERIALIZED makes the UDF run once, even for a query that uses none of its columns.
+    return f"""
+        {PREFIX}call AS MATERIALIZED (
+            SELECT {", ".join([f"{udf} AS answer", *sorted(kept)])} {sources}),
+        {PREFIX}checked AS MATERIALIZED (
+            SELECT if(answer.error IS NULL, true, error(answer.error)) AS passed FROM {PREFIX}call),
+        {RESULT} AS (SELECT {", ".join(selected)} FROM (
+            SELECT {", ".join(unpacked + sorted(kept))}
+            FROM {PREFIX}call WHERE (SELECT passed FROM {PREFIX}checked)))"""
+
+
+def _in_sql(function: Function, rows: str) -> str:
+    if function.result is None:
+        return f"{RESULT} AS {rows}"
+    selected = [
+        f"CAST({identifier(column.name)} AS {column.sql_type}) AS {identifier(column.name)}"
+        for column in function.columns_out
+    ]
+    if function.has_notes:
+        rows = f"(FROM {rows} UNION ALL BY NAME SELECT NULL::VARCHAR[] AS notes WHERE false)"
+        selected.append("coalesce(notes, []) AS notes")
+    selected += [f'"row" AS {ROW}'] * bool(function.rows_of) + [GROUP] * bool(function.grouped)
+    return f"{RESULT} AS (SELECT {', '.join(selected)} FROM {rows})"
+
+
+def _gains_group(function: Function, by: bool) -> bool:
+    return by and function.rows_of != function.grouped
+
+
+def _shape(function: Function, ctes: str, by: bool) -> str:
+    """Give the result the columns and the order that users see."""
+    gains_group = _gains_group(function, by)
+    group = [f"result.{GROUP} AS grp"] * gains_group
+    order = [f"result.{GROUP}"] * gains_group
+    own = f"COLUMNS(lambda c: NOT starts_with(c, '{PREFIX}'))"
+    if not function.rows_of:
+        numbered = f"(SELECT *, row_number() OVER () AS {ROW} FROM {RESULT})"
+        rows = f"{numbered} result ORDER BY {order[0]}, {ROW}" if order else f"{RESULT} result"
+        return f"WITH {ctes} SELECT {', '.join([*group, own])} FROM {rows}"
+    names = [column.name for column in function.columns_out] + ["notes"] * function.has_notes
+    replaced = ", ".join(literal(name.lower()) for name in names + ["grp"] * gains_group)
+    passed = (
+        f"COLUMNS(lambda c: c = '{ROW}' "
+        f"OR NOT (starts_with(c, '{PREFIX}') OR lower(c) IN ({replaced})))"
+    )
+    selected = [f"given.* EXCLUDE ({ROW})", *group, *(f"result.{identifier(n)}" for n in names)]
+    return f"""WITH {ctes} SELECT {", ".join(selected)}
+        FROM (SELECT {passed} FROM {macros.table_sql(function.rows_of)}) given
+        LEFT JOIN {RESULT} result ON given.{ROW} = result.{ROW}
+        ORDER BY {", ".join([*order, f"given.{ROW}"])}"""
+
+
+def _unless_empty(function: Function, sql: str) -> str:
+    """Make an empty input an error, where no Python sees the rows."""
+    checks = [
+        f"if(EXISTS (FROM {macros.table_sql(table.name)}), false, "
+        f"error({literal(f'{function.name}: {no_rows(table.name)}')}))"
+        for table in function.tables
+    ]
+    if not checks:
+        return sql
+    return f"""SELECT * EXCLUDE ({ROW}) FROM (
+        ({sql}) UNION ALL BY NAME SELECT NULL AS {ROW} WHERE {" OR ".join(checks)})"""
+
+
+def no_rows(table: str) -> str:
+    return f"{table} has no rows; check the table and any filter on it"

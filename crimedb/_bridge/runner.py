@@ -1,0 +1,140 @@
+"""Run a table function's Python once for each group."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from crimedb import _geometry, _jobs
+from crimedb._bridge import decoding, outputs, planner
+from crimedb._bridge.inputs import Group, Input, Positions, Selection
+from crimedb._declare.function import CRS_OPTION, Function
+from crimedb._declare.kinds import Hint
+from crimedb._declare.parameters import REQUIRED, TableParameter
+from crimedb._declare.tables import Frame
+from crimedb._errors import CannotAnalyzeError, InputError
+from crimedb._space import PLANAR
+from crimedb._weights import Weights, weights_among, weights_from_edges
+
+Selections = dict[str, Selection]
+
+
+def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
+    """The whole result, as one row of lists."""
+    chosen = planner.read_options(function, options_json)
+    call = _QueryCall(function, chosen, packed) if function.is_query else _Call(function, chosen, packed)
+    groups = next((each.groups for each in call.inputs.values() if each.groups), [None])
+    parts = _jobs.parallel_map(lambda group: _run_group(call, group), groups)
+    return outputs.pack(parts)
+
+
+def _run_group(call: "_Call", group: Group | None) -> Any:
+    function, inputs = call.function, call.inputs
+    selections: Selections = {}
+    try:
+        # The rows that come back are chosen first, since a group that fails still returns them.
+        for name in sorted(inputs, key=lambda name: name != function.rows_of):
+            selections[name] = inputs[name].select(inputs[name].rows_for(group))
+        for name, selection in selections.items():
+            inputs[name].refuse_all_missing(selection)
+        with _jobs.collecting_notes() as notes:
+            result = call.analyze(selections)
+        part = outputs.from_result(function, result, notes, inputs, selections)
+    except InputError as error:
+        if group is None:
+            raise
+        can_go_on = function.has_notes and (not function.rows_of or function.rows_of in selections)
+        if not (isinstance(error, CannotAnalyzeError) and can_go_on):
+            raise InputError(f"in the group {group.key or 'NULL'}, {error}") from None
+        part = outputs.from_failure(function, f"Not analysed: {error}.", inputs, selections)
+    if group is not None and function.rows_of != function.grouped:
+        return outputs.in_group(part, int(group.rows[0]))
+    return part
+
+
+class _Call:
+    """A function over columns, with its decoded arguments."""
+
+    def __init__(self, function: Function, chosen: dict[str, Any], packed: Sequence[Any]) -> None:
+        self.function = function
+        self.options = chosen
+        crs = chosen.pop(CRS_OPTION.name) if any(p is CRS_OPTION for p in function.options) else None
+        crs = PLANAR if crs and crs.lower() == PLANAR else crs
+        self.inputs = {
+            table.name: Input(table, function.columns_of(table), columns, crs)
+            for table, columns in zip(function.tables, packed, strict=True)
+        }
+        self._share_one_space(crs)
+        self._whole_weights: dict[str, Weights] = {}
+        self._building_weights = threading.Lock()
+
+    def analyze(self, selections: Selections) -> Any:
+        arguments: dict[str, Any] = dict.fromkeys(column.name for column in self.function.columns)
+        areas = None
+        for name, given in self.inputs.items():
+            rows = selections[name].kept
+            if given.table.is_weights:
+                weights = self._weights(given, rows)
+                arguments[name] = (
+                    weights_among(name, weights, areas, arguments[areas])
+                    if areas
+                    else weights.subset(np.arange(len(weights.ids)))
+                )
+                continue
+            table = arguments[name] = given.table.hint.base(
+                len(rows), len(selections[name].left_out), _describer(given, rows)
+            )
+            columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
+            if given.table.fixed_columns:
+                vars(table).update({c.name: columns.get(c.name) for c in given.table.fixed_columns})
+            else:
+                arguments |= columns
+                areas = given.id_column.name if given.id_column else areas
+            if given.table.is_frame:
+                table.columns = given.frame(rows)
+        return self.function.python(**arguments, **self.options)
+
+    def _weights(self, given: Input, rows: Positions) -> Weights:
+        name, is_whole = given.table.name, len(rows) == given.size
+
+        def build() -> Weights:
+            edges = {key: each if is_whole else each.take(rows) for key, each in given.values.items()}
+            edges.setdefault("weight", np.ones(len(rows)))
+            return weights_from_edges(name, **edges)
+
+        if not is_whole:
+            return build()
+        with self._building_weights:
+            if name not in self._whole_weights:
+                self._whole_weights[name] = build()
+            return self._whole_weights[name]
+
+    def _share_one_space(self, crs: str | None) -> None:
+        owners = {name: given for given in self.inputs.values() for name in given.stored_crs}
+        if not owners:
+            return
+        if crs is not None:
+            stored = {name: given.stored_crs[name] for name, given in owners.items()}
+            _geometry.check_crs_option(crs, stored)
+        columns = {name: given.values[name] for name, given in owners.items()}
+        for name, column in _geometry.in_one_space(columns).items():
+            owners[name].values[name] = column
+
+
+class _QueryCall(_Call):
+    """The Python that follows a function's own SQL."""
+
+    def __init__(self, function: Function, chosen: dict[str, Any], packed: Sequence[Any]) -> None:
+        self.function = function
+        self._then = planner.write_query(function, chosen).then
+        name = function.grouped or next((table.name for table in function.tables), "its input")
+        self.inputs = {name: Input(TableParameter(name, Hint(Frame), REQUIRED), [], packed[0])}
+
+    def analyze(self, selections: Selections) -> Any:
+        [(name, reduced)] = self.inputs.items()
+        return self._then and self._then(reduced.frame(selections[name].kept))
+
+
+def _describer(given: Input, rows: Positions) -> Callable[[Positions], str]:
+    return lambda chosen: given.describe(rows[chosen])

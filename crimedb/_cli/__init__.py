@@ -1,0 +1,3 @@
+from crimedb._cli.commands import main
+
+__all__ = ["main"]

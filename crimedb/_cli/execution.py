@@ -1,0 +1,83 @@
+"""Run statements for a person at a terminal: progress, results, and errors without a traceback."""
+
+import contextlib
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+
+import click
+import duckdb
+
+from crimedb import _jobs
+from crimedb._cli import output
+from crimedb._cli.script import Statement
+from crimedb._progress import ProgressLine
+
+
+class StatementError(click.ClickException):
+    def __init__(self, place: str, error: Exception) -> None:
+        super().__init__(f"{place}: {explain(error)}" if place else explain(error))
+
+
+def explain(error: Exception) -> str:
+    """DuckDB's message, less its excerpt of the SQL, whose line numbers are not the script's."""
+    message = re.sub(r"\s*\nLINE \d+:.*", "", str(error), flags=re.DOTALL)
+    return message.removeprefix("Invalid Input Error: ").strip()
+
+
+class Runner:
+    def __init__(self, con: duckdb.DuckDBPyConnection, style: str) -> None:
+        self.con = con
+        self.style = style
+        self._has_printed = False
+        # DuckDB measures progress only with its bar on. We draw it, on standard error.
+        con.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+
+    def run_all(self, statements: Iterable[Statement], origin: str = "") -> None:
+        """Stop at the first statement that fails, naming its line."""
+        for statement in statements:
+            self.run(statement, f"{origin}{', ' if origin else ''}line {statement.line}")
+
+    def run(self, statement: Statement, place: str = "") -> None:
+        try:
+            with self._showing_progress():
+                result = self.con.sql(statement.sql)
+                write = None if result is None else output.start(result, self.style)
+            if write is None:
+                return
+            if self.style != "json" and self._has_printed:
+                print()
+            if self.style in ("table", "markdown") and statement.comment:
+                print(statement.comment, end="\n\n")
+            self._has_printed = True
+            write(sys.stdout)
+            sys.stdout.flush()
+        except (duckdb.Error, RuntimeError) as error:
+            # DuckDB reports Ctrl-C in several ways, depending on the thread that it reached.
+            if isinstance(error, duckdb.InterruptException) or re.search(
+                r"^Query interrupted|: interrupted$|KeyboardInterrupt", explain(error)
+            ):
+                raise KeyboardInterrupt from None
+            raise StatementError(place, error) from None
+
+    @contextlib.contextmanager
+    def _showing_progress(self) -> Iterator[None]:
+        finished = threading.Event()
+
+        def draw() -> None:
+            with contextlib.closing(ProgressLine("query")) as line:
+                while not finished.wait(_jobs.POLL_SECONDS / 2):
+                    if _jobs.running:  # A function draws a line of its own.
+                        line.close()
+                    else:
+                        percent = self.con.query_progress()
+                        line.show(percent / 100 if percent > 0 else None)
+
+        drawing = threading.Thread(target=draw, daemon=True)
+        drawing.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            drawing.join()

@@ -1,0 +1,153 @@
+"""Print a result as a table, Markdown, CSV or JSON."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TextIO
+
+import duckdb
+
+from crimedb._errors import counted
+from crimedb._sql import identifier
+
+FORMATS = ("table", "csv", "json", "markdown")
+TABLE_ROWS = 200
+CELL_WIDTH = 60
+GEOMETRY_WIDTH = 30
+ROWS_PER_FETCH = 10_000
+_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+Row = tuple[Any, ...]
+
+
+def start(result: duckdb.DuckDBPyRelation, style: str) -> Callable[[TextIO], None]:
+    """Run a query up to its first rows, and return what prints it.
+
+    So a query that fails has printed nothing, and its progress line is gone before output begins.
+    """
+    names, types = result.columns, [str(each) for each in result.types]
+    if style == "json":
+        fields = [f"{identifier(name)} := #{n}" for n, name in enumerate(_distinct(names), 1)]
+        rows = _fetch(result.project(f"to_json(struct_pack({', '.join(fields)}))::VARCHAR"))
+        return lambda out: _write_json(rows, out)
+    notes = None
+    if style == "table" and ("notes", "VARCHAR[]") in zip(names, types, strict=True):
+        notes = names.index("notes")
+    cells = [
+        f"#{n}" if n - 1 == notes else _as_text(f"#{n}", sql_type, exact=style == "csv")
+        for n, sql_type in enumerate(types, 1)
+    ]
+    rows = _fetch(result.project(", ".join(cells)))
+    if style == "csv":
+        return lambda out: _write_csv(names, rows, out)
+    if style == "markdown":
+        return lambda out: _write_markdown(names, types, rows, out)
+    text = _table(names, types, rows, notes)
+    return lambda out: print(text, file=out)
+
+
+def _as_text(column: str, sql_type: str, exact: bool) -> str:
+    if sql_type in ("DOUBLE", "FLOAT") and not exact:
+        # Six digits, but all those before the point.
+        return (
+            f"CASE WHEN abs({column}) BETWEEN 1e5 AND 1e15 THEN printf('%.0f', {column}) "
+            f"ELSE printf('%.6g', {column}) END"
+        )
+    return f"CAST({column} AS VARCHAR)"
+
+
+def _distinct(names: Sequence[str]) -> Iterator[str]:
+    seen: set[str] = set()
+    for name in names:
+        while name.lower() in seen:
+            name += "_1"
+        seen.add(name.lower())
+        yield name
+
+
+def _fetch(result: duckdb.DuckDBPyRelation) -> Iterator[Row]:
+    def rows(batch: list[Row]) -> Iterator[Row]:
+        while batch:
+            yield from batch
+            batch = result.fetchmany(ROWS_PER_FETCH)
+
+    return rows(result.fetchmany(ROWS_PER_FETCH))
+
+
+def _write_csv(names: list[str], rows: Iterator[Row], out: TextIO) -> None:
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows(rows)
+
+
+def _write_json(rows: Iterator[Row], out: TextIO) -> None:
+    out.write("[")
+    for number, (text,) in enumerate(rows):
+        # DuckDB writes NaN and Infinity, which JSON lacks.
+        if "NaN" in text or "Infinity" in text:
+            text = json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
+        out.write(f",\n {text}" if number else text)
+    out.write("]\n")
+
+
+def _write_markdown(names: list[str], types: list[str], rows: Iterator[Row], out: TextIO) -> None:
+    def escaped(text: str | None) -> str:
+        plain = _one_line(text or "")
+        return re.sub(r"[\\|<*`]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain)
+
+    body = [[escaped(cell) for cell in row] for row in rows]
+    print(_layout([escaped(name) for name in names], types, body, "pipe"), file=out)
+
+
+def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int | None) -> str:
+    """A table for people. Notes go below it, in full, also those of rows that aren't shown."""
+    counts: Counter[str] = Counter()
+    shown: list[Row] = []
+    total = 0
+    for total, row in enumerate(rows, 1):
+        if notes is not None:
+            counts.update(row[notes] or [])
+        if total <= TABLE_ROWS:
+            shown.append(row)
+    marks = {sentence: f"[{number}]" for number, sentence in enumerate(counts, 1)}
+
+    def cell(row: Row, column: int) -> str:
+        if column == notes:
+            return "".join(marks[sentence] for sentence in row[column] or [])
+        text = "NULL" if row[column] is None else row[column]
+        is_geometry = types[column].startswith("GEOMETRY")
+        # Text is shown whole, unless it is only there for programs to read.
+        is_bulk = is_geometry or types[column] in ("JSON", "BLOB") or text.startswith(("{", "[{"))
+        width = GEOMETRY_WIDTH if is_geometry else CELL_WIDTH
+        return _one_line(text[: width - 3] + "..." if is_bulk and len(text) > width else text)
+
+    columns = [column for column in range(len(names)) if column != notes or counts or len(names) == 1]
+    body = [[cell(row, column) for column in columns] for row in shown]
+    heads = [_one_line(names[column]) for column in columns]
+    lines = [_layout(heads, [types[column] for column in columns], body, "simple")]
+    if total > len(shown):
+        lines.append(f"({len(shown)} of {total:,} rows; --format csv gives them all)")
+    elif not total:
+        lines.append("(no rows)")
+    lines += [
+        f"{marks[sentence]} {_one_line(str(sentence))} ({counted(count, 'row')})"
+        for sentence, count in counts.items()
+    ]
+    return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    """Text that can neither break a row nor send the terminal a command."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def _layout(names: list[str], types: list[str], body: list[list[str]], style: str) -> str:
+    from tabulate import tabulate
+
+    align = ["right" if _NUMERIC.fullmatch(sql_type) else "left" for sql_type in types]
+    return str(
+        tabulate(body, names, style, disable_numparse=True, colalign=align if body else None)
+    )

@@ -1,0 +1,1 @@
+"""The vocabulary of declarations, and how one is read. Everything here is cheap to import."""

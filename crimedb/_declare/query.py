@@ -1,0 +1,44 @@
+"""The vocabulary of functions that are written as SQL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+Outcome = TypeVar("Outcome")
+
+PREFIX = "_crimedb_"
+ROW = f"{PREFIX}row"
+GROUP = f"{PREFIX}by"
+
+
+class Column(str):
+    """A column argument, as SQL that reads it from the relation before it."""
+
+
+class Relation(str):
+    """A table argument, as SQL that names it.
+
+    Attributes:
+        group: SQL for each row's `by` value, on the table that `by` groups. It is NULL without
+            `by`, so one query serves both.
+        row: SQL for each row's number, on the table whose rows a per-row function returns.
+    """
+
+    group = GROUP
+    row = ROW
+
+
+@dataclass(frozen=True)
+class Query(Generic[Outcome]):
+    """What a function written as SQL returns. Annotate it as `Query[TheResultClass]`.
+
+    The query selects the result's columns, and `notes` if it has any. Where the function takes
+    `by` it also selects the group as `grp`, and in a per-row result the row's number as `row`.
+
+    Attributes:
+        then: Python to finish the job. It gets one group's rows of the query as an Arrow table,
+            and returns the result.
+    """
+
+    sql: str
+    then: Callable[[Any], Outcome] | None = None

@@ -1,0 +1,55 @@
+"""The errors that crimedb raises, and the phrases that their messages share."""
+
+from collections.abc import Sequence
+
+SHOWN_EXAMPLES = 5
+
+
+class Error(Exception):
+    """The base of every crimedb error."""
+
+
+class InputError(Error, ValueError):
+    """The call is wrong, so the whole statement fails.
+
+    The message is one sentence with the argument, the cause and the remedy. The core puts the
+    function's name before it.
+    """
+
+
+class CannotAnalyzeError(InputError):
+    """These rows can't support the analysis.
+
+    Under `by` the group gets NULLs, with the message in `notes`, and the other groups go on.
+    """
+
+
+class PluginError(Error, TypeError):
+    """A plugin's declaration or result is wrong."""
+
+
+class CancelledError(Error):
+    """The user pressed Ctrl-C."""
+
+    def __init__(self) -> None:
+        super().__init__("interrupted")
+
+
+class PluginWarning(UserWarning):
+    """An installed plugin could not be loaded."""
+
+
+def check_limit(size: float, limit: int, what: str, remedy: str) -> None:
+    """Refuse a job that is too large. Call this before allocating for it."""
+    if size > limit:
+        raise InputError(f"this needs {size:,.0f} {what} and the limit is {limit:,}; {remedy}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def examples(first: Sequence[object], total: int) -> str:
+    """List a few of `total` things."""
+    shown = ", ".join(str(item) for item in first[:SHOWN_EXAMPLES])
+    return f"{shown}, ..." if total > SHOWN_EXAMPLES else shown

@@ -1,0 +1,41 @@
+"""Rules for functions that touch files."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from crimedb._errors import InputError
+from crimedb._jobs import checkpoint, side_connection
+from crimedb._sql import literal
+
+
+def permitted_path(argument: str, text: str) -> Path:
+    """Resolve a path, provided that DuckDB's own settings allow access to it."""
+    path = Path(text).expanduser().resolve()
+    with side_connection() as con:
+        try:
+            con.execute(f"FROM glob({literal(path)})").fetchall()
+        except duckdb.PermissionException:
+            raise InputError(
+                f"{argument} {text!r} is closed to this connection by enable_external_access; "
+                "use a folder listed in allowed_directories"
+            ) from None
+    return path
+
+
+@contextlib.contextmanager
+def write_whole(path: Path) -> Iterator[Path]:
+    """Give a draft path to write to, which replaces `path` only if the block ends well."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crimedb-") as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            checkpoint()
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"can't write {str(path)!r} ({error.strerror}); choose another path"
+        ) from None

@@ -1,0 +1,112 @@
+"""Geometry columns as functions receive them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crimedb._errors import InputError
+from crimedb._space import PLANAR, Floats, Space, parse_crs, transformer
+
+Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Points:
+    """A location for each row: the point itself, or the centroid of any other shape."""
+
+    x: Floats
+    y: Floats
+    space: Space
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Points:
+        return Points(self.x[rows], self.y[rows], self.space)
+
+    def is_missing(self) -> NDArray[np.bool_]:
+        return np.logical_or(np.isnan(self.x), np.isnan(self.y))
+
+    def cartesian(self) -> Floats:
+        """The points in metres: see `Space.cartesian`."""
+        return self.space.cartesian(self.x, self.y)
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        return self.x, self.y
+
+    def transformed(self, transform: Transform) -> Points:
+        return Points(*transform(self.x, self.y), self.space)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """A Shapely geometry for each row."""
+
+    geometries: NDArray[np.object_]
+    space: Space
+
+    def __len__(self) -> int:
+        return len(self.geometries)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Shapes:
+        return Shapes(self.geometries[rows], self.space)
+
+    def is_missing(self) -> NDArray[np.bool_]:
+        import shapely
+
+        return np.asarray(shapely.is_missing(self.geometries) | shapely.is_empty(self.geometries))
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        import shapely
+
+        x, y = shapely.get_coordinates(self.geometries).T
+        return x, y
+
+    def transformed(self, transform: Transform) -> Shapes:
+        import shapely
+
+        return Shapes(shapely.transform(self.geometries, transform, interleaved=False), self.space)
+
+
+def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | Shapes]:
+    """Bring geometry columns, by argument name, into the CRS of the first."""
+    systems = {name: column.space.crs for name, column in columns.items()}
+    first, target = next(iter(systems.items()))
+    moved = dict(columns)
+    for name, crs in systems.items():
+        if crs == target:
+            continue
+        if crs is None or target is None or PLANAR in (crs, target):
+            bare, known = (name, first) if crs in (None, PLANAR) else (first, name)
+            raise InputError(
+                f"{bare} has no CRS while {known} has one; give that of {bare}, as in "
+                "crs := 'EPSG:4326'"
+            )
+        moved[name] = columns[name].transformed(transformer(crs, target))
+        if np.isinf(moved[name].coordinates()).any():
+            raise InputError(f"{name} lies outside the CRS of {first}; check the CRS of both")
+
+    def coordinates() -> tuple[Floats, Floats]:
+        x, y = np.hstack([column.coordinates() for column in moved.values()])
+        return x, y
+
+    space = Space(first, target, coordinates)
+    return {name: replace(column, space=space) for name, column in moved.items()}
+
+
+def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:
+    """Refuse a `crs` option that is unknown, or that only contradicts what the geometry says."""
+    given = None if option == PLANAR else parse_crs(option)
+    known = [parse_crs(crs) for crs in stored.values() if crs]
+    if len(known) < len(stored):
+        return
+    if given is None or not any(crs.equals(given, ignore_axis_order=True) for crs in known):
+        raise InputError(
+            f"crs is {option!r} but {next(iter(stored))} already has the CRS {known[0].name}; "
+            "drop crs, or correct the geometry with ST_SetCRS"
+        )

@@ -1,0 +1,32 @@
+"""The hooks that a plugin can implement."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("crimedb")
+hookimpl = pluggy.HookimplMarker("crimedb")
+
+
+@dataclass(frozen=True)
+class Demo:
+    """A SQL script for `crimedb demo`, which runs the one marked `default` unless given a name."""
+
+    name: str
+    summary: str
+    script: Callable[[], str]
+    default: bool = False
+
+
+@hookspec
+def crimedb_functions() -> Iterable[Callable[..., Any]]:
+    """Return the functions that the plugin declares."""
+    raise NotImplementedError
+
+
+@hookspec
+def crimedb_demos() -> Iterable[Demo]:
+    """Return the scripts that the plugin offers to `crimedb demo`."""
+    raise NotImplementedError

@@ -1,0 +1,174 @@
+"""What a running function can ask of the core: threads, notes, a connection, a way to stop."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import duckdb
+
+from crimedb._errors import CancelledError, Error
+from crimedb._progress import ProgressLine
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Note = tuple[str, "ArrayLike | None"]
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(eq=False)
+class Job:
+    """One call of one function."""
+
+    name: str
+    connection: duckdb.DuckDBPyConnection
+    cancelled: bool = False
+    fraction_done: float | None = None
+
+
+@dataclass(frozen=True)
+class _Scope:
+    job: Job | None = None
+    threads: int = os.cpu_count() or 1
+    reports_progress: bool = True
+    notes: list[Note] | None = field(default=None)
+
+
+_scope = contextvars.ContextVar("crimedb_scope", default=_Scope())  # noqa: B039 (it is frozen)
+running: set[Job] = set()
+
+
+@contextlib.contextmanager
+def _scoped(**changes: Any) -> Iterator[None]:
+    token = _scope.set(replace(_scope.get(), **changes))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def current_job() -> Job:
+    job = _scope.get().job
+    if job is None:
+        raise Error("this works only inside a declared function that SQL has called")
+    return job
+
+
+def run_here(job: Job, work: Callable[[], Outcome]) -> Outcome:
+    """Do short work on the calling thread."""
+    with _scoped(job=job, threads=1):
+        return work()
+
+
+def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
+    """Do work on a thread of its own, while this one shows progress and waits for Ctrl-C.
+
+    On Ctrl-C the query ends at once, even inside a library call that can't be stopped. The
+    abandoned thread ends at its next checkpoint.
+    """
+    outcome: Future[Outcome] = Future()
+
+    def work_in_scope() -> None:
+        try:
+            with _scoped(job=job):
+                with side_connection() as con:
+                    [(threads,)] = con.execute("SELECT current_setting('threads')").fetchall()
+                with _scoped(threads=threads):
+                    outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    running.add(job)
+    try:
+        threading.Thread(target=work_in_scope, name=f"crimedb {job.name}", daemon=True).start()
+        with contextlib.closing(ProgressLine(job.name)) as progress:
+            while not wait([outcome], POLL_SECONDS).done:
+                if job.cancelled:
+                    raise CancelledError
+                progress.show(job.fraction_done)
+        return outcome.result()
+    finally:
+        job.cancelled = True
+        running.discard(job)
+
+
+def checkpoint() -> None:
+    """Stop here if the user has pressed Ctrl-C. Call it now and then in a long loop."""
+    job = _scope.get().job
+    if job is not None and job.cancelled:
+        raise CancelledError
+
+
+def parallel_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Apply `work` to independent items on DuckDB's number of threads, keeping their order.
+
+    It shows progress and stops between items on Ctrl-C. Split the work by the data, never by the
+    number of threads, so that results don't depend on that number.
+    """
+    pending = list(items)
+    scope = _scope.get()
+    if len(pending) <= 1:
+        checkpoint()
+        return [work(item) for item in pending]
+    workers = min(scope.threads, len(pending))
+    inner = replace(scope, threads=scope.threads // workers, reports_progress=False)
+
+    def work_in_scope(item: Item) -> Outcome:
+        token = _scope.set(inner)
+        try:
+            checkpoint()
+            return work(item)
+        finally:
+            _scope.reset(token)
+
+    outcomes = []
+    with ThreadPoolExecutor(workers) as pool:
+        for outcome in (pool.map if workers > 1 else map)(work_in_scope, pending):
+            outcomes.append(outcome)
+            if scope.job is not None and scope.reports_progress:
+                scope.job.fraction_done = len(outcomes) / len(pending)
+    return outcomes
+
+
+def note(sentence: str, rows: ArrayLike | None = None) -> None:
+    """Add a sentence to the result's `notes`: on all its rows, or where the mask `rows` holds."""
+    notes = _scope.get().notes
+    if notes is not None:
+        notes.append((sentence, rows))
+
+
+@contextlib.contextmanager
+def collecting_notes() -> Iterator[list[Note]]:
+    notes: list[Note] = []
+    with _scoped(notes=notes):
+        yield notes
+
+
+def side_connection() -> duckdb.DuckDBPyConnection:
+    """Open another connection to the caller's database, for use in a `with` block.
+
+    It has spatial and obeys the caller's limits on file access. The calling connection is busy, and
+    a query on it would hang.
+    """
+    return current_job().connection.cursor()
+
+
+def kernel(loop: Kernel) -> Kernel:
+    """Compile a hot loop with Numba: cached on disk, and free to run beside other threads."""
+    import numba
+
+    try:
+        return cast(Kernel, numba.njit(loop, nogil=True, cache=True, error_model="numpy"))
+    except RuntimeError:  # Neither the package's folder nor the home folder is writable.
+        return cast(Kernel, numba.njit(loop, nogil=True, error_model="numpy"))

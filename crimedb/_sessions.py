@@ -1,0 +1,84 @@
+"""The connections that crimedb is registered on, and Ctrl-C for all of them."""
+
+import contextlib
+import os
+import signal
+import threading
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from crimedb import _jobs
+from crimedb._declare.function import Function
+from crimedb._errors import Error
+
+if TYPE_CHECKING:
+    from crimedb._catalogue import Plugin
+
+
+class Session:
+    """A connection's functions.
+
+    UDFs belong to the whole database, so each macro passes its session's token to say who calls.
+    A UDF then reads settings from that connection, where SQL can't forge them.
+    """
+
+    def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
+        self.token = os.urandom(16).hex()
+        self.connection = weakref.ref(con)
+        self.plugins: list[Plugin] = []
+        self.functions: dict[str, Function] = {}
+        self.extra_plugins: tuple[object, ...] = ()
+        self.excluded_plugins: tuple[str, ...] = ()
+
+
+_by_connection: weakref.WeakKeyDictionary[duckdb.DuckDBPyConnection, Session]
+_by_connection = weakref.WeakKeyDictionary()
+_by_token: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
+
+
+def session_of(con: duckdb.DuckDBPyConnection) -> Session:
+    if con not in _by_connection:
+        session = _by_connection[con] = Session(con)
+        _by_token[session.token] = session
+    return _by_connection[con]
+
+
+def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:
+    session = _by_token.get(token)
+    con = session and session.connection()
+    if session is None or con is None or name not in session.functions:
+        raise Error("it is not registered on this connection; call crimedb.register(con)")
+    return session.functions[name], _jobs.Job(name, con)
+
+
+class _InterruptHandler:
+    def __init__(self, previous: Callable[[int, FrameType | None], Any]) -> None:
+        self._previous = previous
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        try:
+            self._previous(number, frame)
+        except KeyboardInterrupt:
+            for job in _jobs.running.copy():
+                job.cancelled = True
+            # DuckDB's client returns on Ctrl-C but lets its threads go on with the query.
+            for reference in _by_connection.keyrefs():
+                if (con := reference()) is not None:
+                    with contextlib.suppress(duckdb.ConnectionException):
+                        con.interrupt()
+            raise
+
+
+def watch_for_interrupt() -> None:
+    """Make Ctrl-C reach work on DuckDB's threads, on top of whatever it does already.
+
+    Call this for every query: Jupyter puts its own handler back before each cell.
+    """
+    if threading.current_thread() is threading.main_thread():
+        handler = signal.getsignal(signal.SIGINT)
+        if callable(handler) and not isinstance(handler, _InterruptHandler):
+            signal.signal(signal.SIGINT, _InterruptHandler(handler))

@@ -1,0 +1,178 @@
+"""Turn coordinates in any CRS into metres on the ground."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crimedb._errors import InputError
+from crimedb._jobs import side_connection
+
+if TYPE_CHECKING:
+    import pyproj
+
+Floats = NDArray[np.float64]
+
+PLANAR = "planar"
+MEAN_RADIUS = 6_371_008.8
+EQUATORIAL_RADIUS = 6_378_137.0
+ECCENTRICITY_SQUARED = 6.69437999014e-3
+# A national grid stays within this and is used as it is, so that a 100 m cell stays 100 m wide.
+# Web Mercator and continental projections don't, and are measured on the ellipsoid.
+MAX_SCALE_ERROR = 0.005
+SCALE_SAMPLES = 64
+
+
+def parse_crs(text: str) -> pyproj.CRS:
+    import pyproj
+
+    try:
+        return pyproj.CRS(text)
+    except pyproj.exceptions.CRSError:
+        raise InputError(
+            f"crs {text!r} is not a known coordinate system; give a code such as 'EPSG:4326', "
+            f"or '{PLANAR}'"
+        ) from None
+
+
+def transformer(source: str, target: str) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    import pyproj
+
+    return pyproj.Transformer.from_crs(
+        parse_crs(source), parse_crs(target), always_xy=True
+    ).transform
+
+
+class Space:
+    """The coordinate system that all the geometry of one call shares.
+
+    It is examined only when a distance is needed, so work that needs none needs no CRS.
+
+    Attributes:
+        crs: Its definition, 'planar', or None where nothing says what it is.
+    """
+
+    def __init__(
+        self, argument: str, crs: str | None, coordinates: Callable[[], tuple[Floats, Floats]]
+    ) -> None:
+        self.crs = crs
+        self._argument = argument
+        self._coordinates = coordinates
+
+    def cartesian(self, x: Floats, y: Floats) -> Floats:
+        """Points in metres, with two columns on a plane and three on the Earth.
+
+        Straight lines between them rank as distances do; `on_ground` gives the distances.
+        """
+        if self._metres_per_unit is not None:
+            return np.column_stack([x, y]) * self._metres_per_unit
+        return self._on_ellipsoid(x, y)
+
+    def on_ground(self, straight: Floats) -> Floats:
+        """The distances along the ground for straight lines between `cartesian` points."""
+        if self._metres_per_unit is not None:
+            return straight
+        return 2 * MEAN_RADIUS * np.arcsin(np.minimum(straight / (2 * MEAN_RADIUS), 1))
+
+    def straight(self, on_ground: float) -> float:
+        """The inverse of `on_ground`."""
+        if self._metres_per_unit is not None:
+            return on_ground
+        if on_ground >= np.pi * MEAN_RADIUS:
+            return 2 * EQUATORIAL_RADIUS + 1
+        return float(2 * MEAN_RADIUS * np.sin(on_ground / (2 * MEAN_RADIUS)))
+
+    def local_scale(self, x: Floats, y: Floats) -> Floats:
+        """Metres per unit of x and of y, as two columns, around each point."""
+        if self._metres_per_unit is not None:
+            return np.full((len(x), 2), self._metres_per_unit)
+        return self._steps_on_ellipsoid(x, y, [(1, 0), (0, 1)])
+
+    @cached_property
+    def is_geographic(self) -> bool:
+        return self.crs is not None and self.crs != PLANAR and parse_crs(self.crs).is_geographic
+
+    @cached_property
+    def _metres_per_unit(self) -> float | None:
+        """None where no single figure holds across the data."""
+        if self.crs == PLANAR:
+            return 1.0
+        x, y = self._coordinates()
+        known = np.isfinite(x) & np.isfinite(y)
+        x, y = x[known], y[known]
+        if not len(x):
+            return 1.0
+        could_be_degrees = x.min() >= -180 and x.max() <= 360 and np.abs(y).max() <= 90
+        if self.crs is None:
+            self._refuse_doubtful_units(bool(could_be_degrees))
+            return 1.0
+        if self.is_geographic:
+            if not could_be_degrees:
+                raise InputError(
+                    f"{self._argument} should hold longitude and latitude, but x runs from "
+                    f"{x.min():g} to {x.max():g} and y from {y.min():g} to {y.max():g}; put "
+                    "longitude first, or give the true CRS"
+                )
+            return None
+        crs = parse_crs(self.crs)
+        unit = float(crs.axis_info[0].unit_conversion_factor)
+        if not crs.is_projected:
+            return unit
+        # Distortion is largest at the edges of the data or, between standard lines, in its middle.
+        across = np.linspace(0, len(x) - 1, SCALE_SAMPLES).astype(int)
+        samples = np.concatenate([np.argsort(x)[across], np.argsort(y)[across]])
+        directions = [(1, 0), (0, 1), (0.5**0.5, 0.5**0.5)]
+        scale = self._steps_on_ellipsoid(x[samples], y[samples], directions)
+        return unit if np.abs(scale / unit - 1).max() <= MAX_SCALE_ERROR else None
+
+    def _refuse_doubtful_units(self, could_be_degrees: bool) -> None:
+        if could_be_degrees:
+            raise InputError(
+                f"{self._argument} has no CRS and its coordinates could be longitude and "
+                f"latitude; add crs := 'EPSG:4326' if they are, or crs := '{PLANAR}' if not"
+            )
+        with side_connection() as con:
+            old_files = con.execute(
+                "SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL "
+                r"AND regexp_matches(tags['storage_version'], '^v(0\.|1\.[0-4]\.)')"
+            ).fetchall()
+        if old_files:
+            raise InputError(
+                f"{self._argument} has no CRS, and the database {old_files[0][0]!r} is in a "
+                "storage format that forgets it, so the unit is unknown; add the CRS, as in "
+                f"crs := 'EPSG:2263', or crs := '{PLANAR}' for metres"
+            )
+
+    def _steps_on_ellipsoid(
+        self, x: Floats, y: Floats, directions: list[tuple[float, float]]
+    ) -> Floats:
+        step = -1e-5 if self.is_geographic else 1.0
+        toward_equator = np.where(y < 0, -step, step)
+        start = self._on_ellipsoid(x, y)
+        ends = [self._on_ellipsoid(x + dx * step, y + dy * toward_equator) for dx, dy in directions]
+        return np.column_stack([np.linalg.norm(end - start, axis=1) for end in ends]) / abs(step)
+
+    @cached_property
+    def _to_degrees(self) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+        return transformer(str(self.crs), "EPSG:4326")
+
+    def _on_ellipsoid(self, x: Floats, y: Floats) -> Floats:
+        longitude, latitude = np.radians(self._to_degrees(x, y))
+        if np.isinf(latitude).any():
+            raise InputError(
+                f"{self._argument} has coordinates that lie outside its CRS; check the CRS"
+            )
+        sine = np.sin(latitude)
+        radius = EQUATORIAL_RADIUS / np.sqrt(1 - ECCENTRICITY_SQUARED * sine**2)
+        from_axis = radius * np.cos(latitude)
+        return np.column_stack(
+            [
+                from_axis * np.cos(longitude),
+                from_axis * np.sin(longitude),
+                radius * (1 - ECCENTRICITY_SQUARED) * sine,
+            ]
+        )

@@ -1,0 +1,1 @@
+"""The demo data. This folder is installed as `crimedb_data`."""
