@@ -30,7 +30,7 @@ from crimedb._errors import (
     PluginWarning,
     check_limit,
 )
-from crimedb._files import write_whole
+from crimedb._files import read_text, write_whole
 from crimedb._geometry import Points, Shapes
 from crimedb._hooks import Demo, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
@@ -82,6 +82,7 @@ __all__ = [
     "literal",
     "note",
     "parallel_map",
+    "read_text",
     "register",
     "scalar_function",
     "side_connection",

@@ -26,7 +26,7 @@ class TakenNames:
 @dataclass
 class Plugin:
     name: str
-    version: str | None = None
+    distribution: importlib.metadata.Distribution | None = None
     functions: list[Function] = field(default_factory=list)
     demos: list[_hooks.Demo] = field(default_factory=list)
     error: str | None = None
@@ -65,7 +65,9 @@ def load_catalogue(
     excluded = set(exclude)
     if unknown := excluded - {entry.name for entry in entry_points}:
         installed = ", ".join(entry.name for entry in entry_points)
-        raise PluginError(f"there is no plugin {min(unknown)!r} to leave out; choose from {installed}")
+        raise PluginError(
+            f"there is no plugin {min(unknown)!r} to leave out; choose from {installed}"
+        )
 
     plugins = [_ask(_listing, CORE, taken)]
     for entry in entry_points:
@@ -78,7 +80,7 @@ def load_catalogue(
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             plugin = Plugin(entry.name, error=f"plugin {entry.name!r} failed to load ({cause})")
-        plugin.version = entry.dist.version if entry.dist else None
+        plugin.distribution = entry.dist
         plugins.append(plugin)
     for implementation in extra:
         name = getattr(implementation, "__name__", type(implementation).__name__)

@@ -58,7 +58,9 @@ def connect(
         con = duckdb.connect(path, read_only=read_only, config=settings)
         try:
             _register(con, plugins, exclude)
-            defaults = {key: value for key, value in DEFAULT_SETTINGS.items() if key not in settings}
+            defaults = {
+                key: value for key, value in DEFAULT_SETTINGS.items() if key not in settings
+            }
             _apply_settings(con, defaults | sandbox)
         except BaseException:
             con.close()

@@ -26,6 +26,16 @@ def permitted_path(argument: str, text: str) -> Path:
     return path
 
 
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{str(path)!r} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"can't read {str(path)!r} ({error.strerror}); check the file") from None
+
+
 @contextlib.contextmanager
 def write_whole(path: Path) -> Iterator[Path]:
     """Give a draft path to write to, which replaces `path` only if the block ends well."""

@@ -6,9 +6,9 @@ import contextlib
 import contextvars
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import duckdb
@@ -42,7 +42,7 @@ class _Scope:
     job: Job | None = None
     threads: int = os.cpu_count() or 1
     reports_progress: bool = True
-    notes: list[Note] | None = field(default=None)
+    notes: list[Note] | None = None
 
 
 _scope = contextvars.ContextVar("crimedb_scope", default=_Scope())  # noqa: B039 (it is frozen)
@@ -116,29 +116,37 @@ def parallel_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list
     It shows progress and stops between items on Ctrl-C. Split the work by the data, never by the
     number of threads, so that results don't depend on that number.
     """
-    pending = list(items)
+    pending = items if isinstance(items, Sequence) else list(items)
     scope = _scope.get()
     if len(pending) <= 1:
         checkpoint()
         return [work(item) for item in pending]
     workers = min(scope.threads, len(pending))
-    inner = replace(scope, threads=scope.threads // workers, reports_progress=False)
+    outcomes: dict[int, Outcome] = {}
+    errors: dict[int, BaseException] = {}
+    numbers = iter(range(len(pending)))
 
-    def work_in_scope(item: Item) -> Outcome:
-        token = _scope.set(inner)
-        try:
-            checkpoint()
-            return work(item)
-        finally:
-            _scope.reset(token)
-
-    outcomes = []
-    with ThreadPoolExecutor(workers) as pool:
-        for outcome in (pool.map if workers > 1 else map)(work_in_scope, pending):
-            outcomes.append(outcome)
+    def work_through() -> None:
+        _scope.set(replace(scope, threads=scope.threads // workers, reports_progress=False))
+        while not errors and (number := next(numbers, None)) is not None:
+            try:
+                checkpoint()
+                outcomes[number] = work(pending[number])
+            except BaseException as error:
+                errors[number] = error
             if scope.job is not None and scope.reports_progress:
                 scope.job.fraction_done = len(outcomes) / len(pending)
-    return outcomes
+
+    # Not an executor: that would queue every item first, and hold up the program's exit.
+    helpers = [threading.Thread(target=work_through, daemon=True) for _ in range(workers - 1)]
+    for helper in helpers:
+        helper.start()
+    contextvars.copy_context().run(work_through)
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return [outcomes[number] for number in range(len(pending))]
 
 
 def note(sentence: str, rows: ArrayLike | None = None) -> None:

@@ -49,7 +49,7 @@ def session_of(con: duckdb.DuckDBPyConnection) -> Session:
 
 def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:
     session = _by_token.get(token)
-    con = session and session.connection()
+    con = session.connection() if session else None
     if session is None or con is None or name not in session.functions:
         raise Error("it is not registered on this connection; call crimedb.register(con)")
     return session.functions[name], _jobs.Job(name, con)

@@ -154,7 +154,7 @@ class Space:
         toward_equator = np.where(y < 0, -step, step)
         start = self._on_ellipsoid(x, y)
         ends = [self._on_ellipsoid(x + dx * step, y + dy * toward_equator) for dx, dy in directions]
-        return np.column_stack([np.linalg.norm(end - start, axis=1) for end in ends]) / abs(step)
+        return np.column_stack([np.linalg.norm(end - start, axis=1) / abs(step) for end in ends])
 
     @cached_property
     def _to_degrees(self) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:

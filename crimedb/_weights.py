@@ -35,7 +35,7 @@ class Weights:
 
     @property
     def neighbor_counts(self) -> NDArray[np.int64]:
-        return np.diff(self.matrix.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.matrix.indptr), dtype=np.int64)
 
     def subset(self, rows: NDArray[np.integer[Any]]) -> Weights:
         """The weights among the areas at these positions, in their order."""

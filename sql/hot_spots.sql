@@ -29,14 +29,15 @@ FROM smooth_rates(totals, murders, person_years);
 SELECT n AS counties, round(statistic, 3) AS moran_i, round(z, 2) AS z, p_permutation, notes
 FROM moran(rates, fips, smoothed_rate, w);
 
-CREATE TABLE clusters AS FROM local_moran(rates, fips, smoothed_rate, w);
+CREATE TABLE clusters AS FROM local_moran(rates, fips, smoothed_rate, w, alpha := 0.1);
 
 -- Hot spots (high-high) are counties with a high rate among neighbours with high rates, and cold
--- spots (low-low) the reverse. p_adjusted allows for having tested every county.
+-- spots (low-low) the reverse. The false discovery rate is set to 10%, so about one in ten of these
+-- may be chance. Only those with p_adjusted under 0.05 would pass the stricter default.
 SELECT name AS county, cluster, murders,
        round(1e5 * smoothed_rate, 1) AS per_100k,
        round(1e5 * spatial_lag, 1) AS neighbors_per_100k,
-       round(p_adjusted, 4) AS p_adjusted, notes
+       round(p_adjusted, 3) AS p_adjusted, notes
 FROM clusters
-WHERE p_adjusted <= 0.05
+WHERE cluster IN ('high-high', 'low-low')
 ORDER BY cluster, per_100k DESC;

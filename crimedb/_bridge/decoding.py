@@ -23,7 +23,9 @@ def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) 
     values = packed[field(column)].values
     if column.kind in (POINT, SHAPE):
         space = Space(column.name, packed[field(column, "crs")].as_py() or crs, _no_coordinates)
-        geometry = _shapes(values, space) if column.kind is SHAPE else _points(column, packed, space)
+        geometry = (
+            _shapes(values, space) if column.kind is SHAPE else _points(column, packed, space)
+        )
         return geometry, geometry.is_missing()
     return from_arrow(column.kind, values)
 

@@ -67,7 +67,9 @@ class Input:
         for column in self.columns:
             if (unfit := self.packed.get(field(column, "unfit"))) is not None:
                 decoding.refuse_unfit(self.label(column), column.kind, unfit.as_py())
-            self.values[column.name], missing[column.name] = decoding.decode(column, self.packed, crs)
+            self.values[column.name], missing[column.name] = decoding.decode(
+                column, self.packed, crs
+            )
         for column in self.columns:
             self._check(column, missing[column.name])
 
@@ -172,9 +174,10 @@ class Input:
         # A bare pair of columns is a list of neighbours. With more, one may be a misnamed weight.
         is_pairs = self.table.is_weights and len(names) == 2 and column.name == "weight"
         if column.required and not is_pairs:
+            needed = [each.name for each in self.table.fixed_columns if each.required]
             raise InputError(
                 f"{self.table.name} has no column {column.name}, only {', '.join(names)}; it "
-                f"needs {', '.join(each.name for each in self.table.fixed_columns if each.required)}"
+                f"needs {', '.join(needed)}"
             )
         return False
 

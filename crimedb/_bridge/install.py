@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import duckdb
-from duckdb.func import FunctionNullHandling, PythonUDFType
+from duckdb.func import PythonUDFType
 
 from crimedb._bridge import macros, udfs
 from crimedb._catalogue import TakenNames
@@ -40,15 +40,13 @@ def install(
             return
         # `python` is always a module's function. DuckDB keeps no reference of its own, and so
         # would crash on anything that dies with the cursor that registered it.
-        con.create_function(
-            name,
-            python,
-            None,
-            con.sqltype(returns),
-            type=kind,
-            null_handling=FunctionNullHandling.SPECIAL,
-            side_effects=True,
-        )
+        options: dict[str, Any] = {"type": kind, "null_handling": "special", "side_effects": True}
+        try:
+            con.create_function(name, python, None, con.sqltype(returns), **options)
+        except duckdb.NotImplementedException:
+            # This connection remembers the UDF although a rollback has taken it away.
+            with con.cursor() as cursor:
+                cursor.create_function(name, python, None, con.sqltype(returns), **options)
         existing_udfs.add(name)
 
     create(macros.PLAN_UDF, udfs.plan, macros.answer_type("VARCHAR"), PythonUDFType.NATIVE)

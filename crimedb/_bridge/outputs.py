@@ -85,11 +85,15 @@ def pack(parts: Sequence[Any]) -> Any:
 
 
 def answer(values: Any) -> Any:
-    return pa.StructArray.from_arrays([pa.nulls(len(values), pa.string()), values], ["error", "value"])
+    return pa.StructArray.from_arrays(
+        [pa.nulls(len(values), pa.string()), values], ["error", "value"]
+    )
 
 
 def failure(message: str, rows: int) -> Any:
-    return pa.StructArray.from_arrays([pa.repeat(message, rows), pa.nulls(rows)], ["error", "value"])
+    return pa.StructArray.from_arrays(
+        [pa.repeat(message, rows), pa.nulls(rows)], ["error", "value"]
+    )
 
 
 def to_arrow(column: ResultColumn, value: Any) -> Any:
@@ -156,7 +160,9 @@ def _complete(
         for column in function.columns_out
     }
     if function.has_notes:
-        reasons = [(f"Left out: {name} is missing.", at[left_out]) for name, at in given.drops.items()]
+        reasons = [
+            (f"Left out: {name} is missing.", at[left_out]) for name, at in given.drops.items()
+        ]
         blanks["notes"] = _notes(reasons, len(left_out))
     blank_table = pa.table(blanks | {ROW: given.row_numbers[left_out]})
     return pa.concat_tables([table, blank_table], promote_options="permissive")

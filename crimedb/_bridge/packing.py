@@ -27,7 +27,8 @@ def pack_table(function: Function, table: TableParameter, by: bool) -> str:
     source = macros.table_sql(table.name)
     columns = function.columns_of(table)
     returned = [function.column_named(each.values_of or "") for each in function.columns_out]
-    fields, order_by, own = {}, [], {}
+    fields: dict[str, str] = {}
+    order_by, own = [], {}
     for column in columns:
         value = identifier(column.name) if table.fixed_columns else macros.column_sql(column)
         fields |= _column_fields(column, value)

@@ -23,7 +23,11 @@ Selections = dict[str, Selection]
 def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
     """The whole result, as one row of lists."""
     chosen = planner.read_options(function, options_json)
-    call = _QueryCall(function, chosen, packed) if function.is_query else _Call(function, chosen, packed)
+    call = (
+        _QueryCall(function, chosen, packed)
+        if function.is_query
+        else _Call(function, chosen, packed)
+    )
     groups = next((each.groups for each in call.inputs.values() if each.groups), [None])
     parts = _jobs.parallel_map(lambda group: _run_group(call, group), groups)
     return outputs.pack(parts)
@@ -59,7 +63,9 @@ class _Call:
     def __init__(self, function: Function, chosen: dict[str, Any], packed: Sequence[Any]) -> None:
         self.function = function
         self.options = chosen
-        crs = chosen.pop(CRS_OPTION.name) if any(p is CRS_OPTION for p in function.options) else None
+        crs = (
+            chosen.pop(CRS_OPTION.name) if any(p is CRS_OPTION for p in function.options) else None
+        )
         crs = PLANAR if crs and crs.lower() == PLANAR else crs
         self.inputs = {
             table.name: Input(table, function.columns_of(table), columns, crs)
@@ -99,7 +105,9 @@ class _Call:
         name, is_whole = given.table.name, len(rows) == given.size
 
         def build() -> Weights:
-            edges = {key: each if is_whole else each.take(rows) for key, each in given.values.items()}
+            edges = {
+                key: each if is_whole else each.take(rows) for key, each in given.values.items()
+            }
             edges.setdefault("weight", np.ones(len(rows)))
             return weights_from_edges(name, **edges)
 

@@ -17,7 +17,9 @@ def run(function: Function, arguments: Sequence[Any]) -> Any:
     size = len(arguments[0])
     columns, missing_in = {}, {}
     skipped = np.zeros(size, dtype=bool)
-    for column, values, unfit in zip(function.columns, arguments[::2], arguments[1::2], strict=True):
+    for column, values, unfit in zip(
+        function.columns, arguments[::2], arguments[1::2], strict=True
+    ):
         if unfit.null_count < size:
             decoding.refuse_unfit(column.name, column.kind, unfit.drop_null()[0].as_py())
         decoded, missing = decoding.from_arrow(column.kind, values.combine_chunks())
@@ -36,7 +38,8 @@ def run(function: Function, arguments: Sequence[Any]) -> Any:
             for name, values in taken.items()
         ]
         returned = [
-            function.python(**dict(zip(taken, row, strict=True))) for row in zip(*plain, strict=True)
+            function.python(**dict(zip(taken, row, strict=True)))
+            for row in zip(*plain, strict=True)
         ]
     values = outputs.to_arrow(function.columns_out[0], returned)
     if not isinstance(values, pa.Array) or len(values) != len(rows):

@@ -2,10 +2,11 @@
 
 import contextlib
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import click
 import duckdb
@@ -14,6 +15,7 @@ from crimedb._cli import output, script
 from crimedb._cli.execution import Runner, explain
 from crimedb._connection import connect
 from crimedb._errors import Error
+from crimedb._files import read_text
 from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal
 
@@ -64,13 +66,6 @@ def opened(database: str) -> Iterator[duckdb.DuckDBPyConnection]:
         yield con
 
 
-def read_script(file: TextIO) -> list[script.Statement]:
-    try:
-        return script.split(file.read())
-    except UnicodeDecodeError:
-        raise click.ClickException(f"{file.name} is not UTF-8 text; save it as UTF-8") from None
-
-
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @database_option
@@ -82,7 +77,9 @@ def sql(query: str, db: str, style: str) -> None:
 
 
 @main.command()
-@click.argument("file", type=click.File(encoding="utf-8-sig"))
+@click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+)
 @database_option
 @format_option
 @click.option(
@@ -92,14 +89,15 @@ def sql(query: str, db: str, style: str) -> None:
     metavar="NAME=VALUE",
     help="A variable for getvariable('NAME'). A plain number is a number, anything else text.",
 )
-def run(file: TextIO, db: str, style: str, settings: tuple[str, ...]) -> None:
+def run(file: Path, db: str, style: str, settings: tuple[str, ...]) -> None:
     """Run a SQL script, or standard input for -, and print its results."""
     assignments = [_assignment(setting) for setting in settings]
-    statements = read_script(file)
+    is_piped = file == Path("-")
+    statements = script.split(sys.stdin.read() if is_piped else read_text(file))
     with opened(db) as con:
         for assignment in assignments:
             con.execute(assignment)
-        Runner(con, style).run_all(statements, Path(file.name).name)
+        Runner(con, style).run_all(statements, "" if is_piped else file.name)
 
 
 def _assignment(setting: str) -> str:

@@ -124,7 +124,9 @@ def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int |
         width = GEOMETRY_WIDTH if is_geometry else CELL_WIDTH
         return _one_line(text[: width - 3] + "..." if is_bulk and len(text) > width else text)
 
-    columns = [column for column in range(len(names)) if column != notes or counts or len(names) == 1]
+    columns = [
+        column for column in range(len(names)) if column != notes or counts or len(names) == 1
+    ]
     body = [[cell(row, column) for column in columns] for row in shown]
     heads = [_one_line(names[column]) for column in columns]
     lines = [_layout(heads, [types[column] for column in columns], body, "simple")]

@@ -62,9 +62,10 @@ def _convert(name: str, hint: Hint, given: Any) -> Any:
         for choice in typing.get_args(base):
             if str(choice).lower() == str(given).lower():
                 return choice
-    elif base in (int, float) and type(given) in (int, float) and math.isfinite(given):
+    elif base in (int, float) and type(given) in (int, float):
         bounds = hint.marker(Range)
-        if (base is float or int(given) == given) and not (bounds and bounds.excludes(given)):
+        fits = math.isfinite(given) and (base is float or int(given) == given)
+        if fits and not (bounds and bounds.excludes(given)):
             return base(given)
     elif type(given) is (origin or base):
         return given

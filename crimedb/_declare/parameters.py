@@ -73,6 +73,8 @@ def table_parameters(python: Callable[..., Any]) -> list[Parameter]:
                 raise PluginError(f"the column {name} has a default; only None can be one")
             parameters.append(ColumnParameter(name, hint, default, open_table, kind))
         elif is_option_type(hint):
+            if default is None and not (hint.optional or hint.base is Any):
+                raise PluginError(f"{name} has the default None; add `| None` to its type")
             parameters.append(OptionParameter(name, hint, default))
         else:
             raise PluginError(

@@ -116,7 +116,7 @@ def local_moran(
     return LocalMoran(
         local_i=local_i,
         spatial_lag=_lag(value, weights),
-        quadrant=np.where(test.is_island, None, np.array(QUADRANTS, dtype=object)[quadrant]),
+        quadrant=np.array([*QUADRANTS, None])[np.where(test.is_island, -1, quadrant)],
         p_value=test.p_value,
         p_adjusted=test.p_adjusted,
         cluster=test.clusters(QUADRANTS, quadrant, claims_high=z_lag > 0),

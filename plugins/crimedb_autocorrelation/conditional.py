@@ -58,7 +58,7 @@ class Sampler:
         sizes = self._counts[areas]
         starts = np.searchsorted(sizes, np.arange(sizes[-1] + 2))
         slots = self._slots(areas)
-        steps = int(sizes[-1]) + 8 * np.count_nonzero(np.diff(starts))
+        steps = int(sizes[-1] + 8 * np.count_nonzero(np.diff(starts)))
         return self._in_batches(
             lambda count, random: _search_sums(self._values, sums, starts, slots, count, random),
             draws,

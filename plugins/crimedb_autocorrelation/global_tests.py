@@ -71,11 +71,12 @@ def geary(values: Numbers, matrix: Any, permutations: int, seed: int) -> Test:
     )
     variance = math.nan
     if n > 3:
-        # spdep counts the islands in the terms that are linear in n, and so does this.
+        # With islands, spdep's variance counts them in some terms and not in others; so does this.
+        kurtosis = m.kurtosis * n / areas
         variance = (
-            (n - 1) * s1 * (n * n - 3 * areas + 3 - (n - 1) * m.kurtosis)
-            - (n - 1) * s2 * (n * n + 3 * areas - 6 - (n * n - areas + 2) * m.kurtosis) / 4
-            + s0**2 * (n * n - 3 - (n - 1) ** 2 * m.kurtosis)
+            (n - 1) * s1 * (n * n - 3 * areas + 3 - (n - 1) * kurtosis)
+            - (n - 1) * s2 * (n * n + 3 * areas - 6 - (n * n - areas + 2) * kurtosis) / 4
+            + s0**2 * (n * n - 3 - (n - 1) ** 2 * kurtosis)
         ) / (areas * (n - 2) * (n - 3) * s0**2)
     test = _test(statistic, 1.0, variance, 1 - statistic, p_permutation)
     # Under shuffling, C averages this much less than the 1 that it is compared with.
@@ -109,7 +110,9 @@ def join_counts(
     def counts(cross: Numbers, linear: Numbers, _: Numbers) -> list[Numbers]:
         return [cross / 2, linear / 2 - cross, joins - linear / 2 + cross / 2]
 
-    observed, p_values = _permute(marks, both_ways, both_ways.sum(axis=1), counts, permutations, seed)
+    observed, p_values = _permute(
+        marks, both_ways, both_ways.sum(axis=1), counts, permutations, seed
+    )
     yes, no = marks.sum(), len(marks) - marks.sum()
     pairs = np.array([yes * (yes - 1), 2 * yes * no, no * (no - 1)])
     return observed, joins * pairs / pairs.sum(), p_values
@@ -144,7 +147,9 @@ def _permute(
 
     def count_tails(first: int) -> Any:
         random = np.random.default_rng([seed, first])
-        sums = _shuffled_sums(values.copy(), *links, totals, min(size, permutations - first), random)
+        sums = _shuffled_sums(
+            values.copy(), *links, totals, min(size, permutations - first), random
+        )
         drawn = np.column_stack(statistics(*sums.T))
         return (drawn >= observed - tie).sum(axis=0), (drawn <= observed + tie).sum(axis=0)
 

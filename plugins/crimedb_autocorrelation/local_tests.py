@@ -29,7 +29,9 @@ class LocalTest:
     is_significant: Booleans
     neighbors_are_high: Booleans
 
-    def clusters(self, names: list[str], codes: Integers | Booleans, claims_high: Booleans) -> Texts:
+    def clusters(
+        self, names: list[str], codes: Integers | Booleans, claims_high: Booleans
+    ) -> Texts:
         """Label the significant areas with `names[codes]`.
 
         `claims_high` says where that name claims high surroundings. An outlier can pull the mean so

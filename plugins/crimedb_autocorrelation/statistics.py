@@ -18,7 +18,7 @@ def z_scores(values: Numbers) -> Numbers:
 
 def two_sided_p(at_least: Integers, at_most: Integers, draws: Integers | int) -> Numbers:
     """Twice the smaller tail, with ties and the observed value counted in both tails."""
-    return np.minimum(2 * (np.minimum(at_least, at_most) + 1) / (draws + 1), 1)
+    return np.asarray(np.minimum(2 * (np.minimum(at_least, at_most) + 1) / (draws + 1), 1))
 
 
 def local_moran(values: Numbers, matrix: Any) -> tuple[Numbers, Numbers, Numbers]:

@@ -105,7 +105,9 @@ def knn_weights(
     neighbors = nearest.k_nearest(geom.take(known).cartesian(), k).ravel()
     if len(known) == len(source):
         return Edges(focal=np.repeat(known, k), neighbor=neighbors, weight=np.ones(len(neighbors)))
-    return _with_islands(len(source), np.repeat(known, k), known[neighbors], np.ones(len(neighbors)))
+    return _with_islands(
+        len(source), np.repeat(known, k), known[neighbors], np.ones(len(neighbors))
+    )
 
 
 @crimedb.table_function
@@ -201,7 +203,7 @@ def read_gal(path: crimedb.InputPath) -> crimedb.Query[Any]:
     """
     from crimedb_weights import gal
 
-    neighbors = gal.parse(path.read_text(encoding="utf-8-sig"))
+    neighbors = gal.parse(crimedb.read_text(path))
     id_type = "BIGINT" if gal.are_whole_numbers(neighbors) else "VARCHAR"
     lines = "\n".join(" ".join([area, *others]) for area, others in neighbors.items())
     return crimedb.Query(f"""

@@ -1,0 +1,1 @@
+"""One module for each subject. Every module here is found and run."""

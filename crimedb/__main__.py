@@ -1,0 +1,3 @@
+from crimedb._cli import main
+
+main(prog_name="crimedb")

@@ -1,0 +1,84 @@
+"""Ctrl-C and progress, in real processes."""
+
+import sys
+
+import pexpect
+import pytest
+
+from support import run_python
+
+ENDLESS = """
+    WITH t AS (SELECT range AS id, random() AS v FROM range(200000)),
+         w AS (SELECT id AS focal, (id + 1) % 200000 AS neighbor FROM t)
+    FROM moran(t, id, v, w, permutations := 100000000)
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_ctrl_c_stops_the_work_and_leaves_the_connection_usable(threads):
+    done = run_python(f"""
+        import os, signal, threading, time
+        import crimedb
+        from crimedb import _jobs
+
+        def press_ctrl_c():
+            while not any(job.fraction_done for job in _jobs.running.copy()):
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        con = crimedb.connect(config={{"threads": {threads}}})
+        for _ in range(4):
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # as Jupyter does
+            threading.Thread(target=press_ctrl_c).start()
+            try:
+                con.execute({ENDLESS!r})
+            except BaseException as error:
+                print("interrupt" in str(error).lower(), con.execute("SELECT 1").fetchall())
+            while any(thread.name.startswith("crimedb") for thread in threading.enumerate()):
+                time.sleep(0.01)
+    """)
+    assert (done.stdout, done.stderr) == ("True [(1,)]\n" * 4, "")
+
+
+def test_ctrl_c_ends_a_query_whose_function_never_checks():
+    done = run_python('''
+        import os, signal, time
+        import crimedb
+
+        class Nothing(crimedb.Summary):
+            n: int
+
+        @crimedb.table_function
+        def stubborn() -> Nothing:
+            """Sleep.
+
+            Example:
+                FROM stubborn()
+            """
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(10_000)
+
+        con = crimedb.connect(plugins=[stubborn])
+        try:
+            con.execute("FROM stubborn()")
+        except BaseException:
+            print(con.execute("SELECT 1").fetchall())
+    ''')
+    assert (done.stdout, done.returncode) == ("[(1,)]\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("sql", "progress"),
+    [(ENDLESS, r"moran +\d+% \|"), ("SELECT sum(hash(range)) FROM range(1000000000000)", "query")],
+)
+def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(sql, progress):
+    child = pexpect.spawn(
+        sys.executable, ["-m", "crimedb", "sql", sql], encoding="utf-8", timeout=60
+    )
+    child.expect(progress)
+    child.sendintr()
+    child.expect(pexpect.EOF)
+    child.close()
+    assert "Interrupted." in child.before
+    assert "Traceback" not in child.before
+    assert child.exitstatus == 130
