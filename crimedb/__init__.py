@@ -3,6 +3,9 @@
 `connect` opens a database with every function present. The other names are for plugin authors.
 """
 
+import importlib
+from types import ModuleType
+
 from crimedb._connection import connect, register
 from crimedb._declare.function import scalar_function, table_function
 from crimedb._declare.kinds import (
@@ -89,3 +92,10 @@ __all__ = [
     "table_function",
     "write_whole",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Ibis takes a second to import, so it waits until it is used.
+    if name in ("ibis", "testing"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)

@@ -1,7 +1,6 @@
 """Find the plugins and gather what they declare."""
 
 import importlib.metadata
-import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
@@ -9,7 +8,7 @@ import pluggy
 
 from crimedb import _hooks
 from crimedb._declare.function import Function, read_declaration
-from crimedb._errors import PluginError, PluginWarning
+from crimedb._errors import PluginError
 
 ENTRY_POINT_GROUP = "crimedb"
 CORE = "core"
@@ -32,30 +31,23 @@ class Plugin:
     error: str | None = None
 
 
-class Catalogue:
-    """The plugins of one connection."""
-
-    def __init__(self, plugins: list[Plugin]) -> None:
-        self.plugins = plugins
-        self.functions: dict[str, Function] = {}
-        for function in (each for plugin in plugins for each in plugin.functions):
-            first = self.functions.setdefault(function.name, function)
-            if first is not function:
-                raise PluginError(
-                    f"the plugins {first.plugin!r} and {function.plugin!r} both declare "
-                    f"{function.name}; rename it in one, or leave one out with exclude=[...] or "
-                    "--exclude-plugin"
-                )
-
-    def warn_of_failures(self) -> None:
-        for plugin in self.plugins:
-            if plugin.error:
-                warnings.warn(plugin.error, PluginWarning, stacklevel=4)
+def functions_by_name(plugins: Iterable[Plugin]) -> dict[str, Function]:
+    functions: dict[str, Function] = {}
+    for function in (each for plugin in plugins for each in plugin.functions):
+        first = functions.setdefault(function.name, function)
+        # Passing in a function that is also installed is no clash.
+        if first.python is not function.python:
+            raise PluginError(
+                f"the plugins {first.plugin!r} and {function.plugin!r} both declare "
+                f"{function.name}; rename it in one, or leave one out with exclude=[...] or "
+                "--exclude-plugin"
+            )
+    return functions
 
 
 def load_catalogue(
     taken: TakenNames, extra: Iterable[object] = (), exclude: Iterable[str] = ()
-) -> Catalogue:
+) -> list[Plugin]:
     """Load the installed plugins, whose failures are recorded, and `extra`, whose are raised."""
     from crimedb import _listing
 
@@ -85,7 +77,7 @@ def load_catalogue(
     for implementation in extra:
         name = getattr(implementation, "__name__", type(implementation).__name__)
         plugins.append(_ask(implementation, name, taken))
-    return Catalogue(plugins)
+    return plugins
 
 
 def _ask(implementation: object, name: str, taken: TakenNames) -> Plugin:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 import duckdb
 
 from crimedb._bridge import install
-from crimedb._catalogue import load_catalogue
-from crimedb._errors import Error
+from crimedb._catalogue import functions_by_name, load_catalogue
+from crimedb._errors import Error, PluginWarning
 from crimedb._sessions import session_of, watch_for_interrupt
 from crimedb._sql import identifier, literal
 
@@ -98,10 +99,12 @@ def _register(
     extra = session.extra_plugins if plugins is None else tuple(plugins)
     excluded = session.excluded_plugins if exclude is None else _names(exclude)
     taken, udfs = install.names_in_use(con)
-    catalogue = load_catalogue(taken, extra, excluded)
-    catalogue.warn_of_failures()
-    install.install(con, session, catalogue.functions, udfs)
-    session.plugins = catalogue.plugins
+    loaded = load_catalogue(taken, extra, excluded)
+    for plugin in loaded:
+        if plugin.error:
+            warnings.warn(plugin.error, PluginWarning, stacklevel=3)
+    install.install(con, session, functions_by_name(loaded), udfs)
+    session.plugins = loaded
     session.extra_plugins, session.excluded_plugins = extra, excluded
     watch_for_interrupt()
 

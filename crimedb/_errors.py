@@ -1,5 +1,6 @@
 """The errors that crimedb raises, and the phrases that their messages share."""
 
+import re
 from collections.abc import Sequence
 
 SHOWN_EXAMPLES = 5
@@ -53,3 +54,9 @@ def examples(first: Sequence[object], total: int) -> str:
     """List a few of `total` things."""
     shown = ", ".join(str(item) for item in first[:SHOWN_EXAMPLES])
     return f"{shown}, ..." if total > SHOWN_EXAMPLES else shown
+
+
+def explain(error: Exception) -> str:
+    """An error's message, less DuckDB's excerpt of the SQL, whose lines are not the user's."""
+    message = re.sub(r"\s*\nLINE \d+:.*", "", str(error), flags=re.DOTALL)
+    return message.removeprefix("Invalid Input Error: ").strip()

@@ -16,7 +16,7 @@ class Demo:
 
     name: str
     summary: str
-    script: Callable[[], str]
+    script: str
     default: bool = False
 
 

@@ -13,7 +13,7 @@ default go by name. The rules that all functions share are in [conventions](conv
 
 def reference() -> str:
     parts = [OPENING]
-    for plugin in load_catalogue(TakenNames()).plugins:
+    for plugin in load_catalogue(TakenNames()):
         is_built_in = plugin.distribution is None or plugin.distribution.name == "crimedb"
         if is_built_in and plugin.functions:
             links = ", ".join(f"[{each.name}](#{each.name})" for each in plugin.functions)

@@ -1,6 +1,7 @@
 """Put names and values into SQL so that text stays text."""
 
 import datetime
+import decimal
 import numbers
 import os
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ def literal(value: object) -> str:
             return literal(os.fspath(value))
         case numbers.Integral():
             return f"({value})" if value < 0 else str(value)
-        case numbers.Real():
+        case numbers.Real() | decimal.Decimal():
             return f"CAST('{float(value)!r}' AS DOUBLE)"
         case datetime.datetime():
             return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value.isoformat()}'"
@@ -37,4 +38,6 @@ def literal(value: object) -> str:
             return "{" + ", ".join(fields) + "}"
         case list() | tuple():
             return "[" + ", ".join(literal(item) for item in value) + "]"
+        case _ if hasattr(type(value), "tolist"):  # NumPy's and pandas's arrays and scalars
+            return literal(value.tolist())  # type: ignore[attr-defined]
     raise TypeError(f"a {type(value).__name__} can't be written as a SQL constant")

@@ -1,4 +1,4 @@
--- Where does murder cluster in North Carolina?
+-- Where murder clusters in North Carolina, 1980 to 1996
 --
 -- The study reads two tables. To run it on your own data, change these two statements.
 --   counties: fips (an id), name, geom (polygons)

@@ -1,44 +1,42 @@
-"""The `crimedb` command."""
+"""The `crimedb` command, and its subcommands that run SQL."""
 
-import contextlib
 import re
 import sys
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 import duckdb
 
-from crimedb._cli import output, script
-from crimedb._cli.execution import Runner, explain
-from crimedb._connection import connect
-from crimedb._errors import Error
+from crimedb._cli import help
+from crimedb._cli.demo import demo
+from crimedb._cli.options import database_option, format_option, opened, read_only_option
+from crimedb._cli.plugins import plugin
+from crimedb._cli.shell import Quit, Shell
+from crimedb._errors import Error, explain
 from crimedb._files import read_text
-from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal
 
 INTERRUPTED = 130
-DEMO_COMMENT = "made by crimedb demo"
-
-database_option = click.option(
-    "--db",
-    metavar="FILE",
-    default=":memory:",
-    help="The database file, created if need be. Without it nothing is kept.",
-)
-format_option = click.option(
-    "--format", "style", type=click.Choice(output.FORMATS), default="table", show_default=True
-)
+DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db", ":memory:")
 
 
 class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        # A mistyped command must not become a new database file.
+        is_database = args[0].endswith(DATABASE_SUFFIXES) or Path(args[0]).is_file()
+        if args[0] not in self.commands and is_database:
+            args = ["shell", *args]
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
+        except Quit:
+            return None
         except (Error, duckdb.Error) as error:
             raise click.ClickException(explain(error)) from None
         except KeyboardInterrupt:
@@ -50,30 +48,46 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[demo, plugin],
+    invoke_without_command=True,
+    subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="crimedb")
 @click.option("--exclude-plugin", multiple=True, metavar="NAME", help="Leave a plugin out.")
-def main(exclude_plugin: tuple[str, ...]) -> None:
-    """Spatial crime statistics inside DuckDB."""
+@click.pass_context
+def main(ctx: click.Context, exclude_plugin: tuple[str, ...]) -> None:
+    """Spatial crime statistics inside DuckDB. Without a command, this opens the SQL shell."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(shell)
 
 
-@contextlib.contextmanager
-def opened(database: str) -> Iterator[duckdb.DuckDBPyConnection]:
-    excluded = click.get_current_context().find_root().params["exclude_plugin"]
-    with connect(database, exclude=excluded) as con:
-        # SQL must not find this program's Python variables as tables.
-        con.execute("SET python_enable_replacements = false")
-        yield con
+@main.command()
+@click.argument("database", default=":memory:")
+@format_option
+@read_only_option
+def shell(database: str, style: str, read_only: bool) -> None:
+    """Open the SQL shell. Piped input runs as a script."""
+    with opened(database, read_only) as con:
+        if not sys.stdin.isatty():
+            Shell(con, style).run(_piped_text(), "")
+            return
+        from crimedb._cli.prompt import interact
+
+        interact(Shell(con, style), database)
 
 
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @database_option
 @format_option
-def sql(query: str, db: str, style: str) -> None:
+@read_only_option
+def sql(query: str, db: str, style: str, read_only: bool) -> None:
     """Run SQL and print its results."""
-    with opened(db) as con:
-        Runner(con, style).run_all(script.split(query))
+    with opened(db, read_only) as con:
+        Shell(con, style).run(query, "")
 
 
 @main.command()
@@ -82,6 +96,7 @@ def sql(query: str, db: str, style: str) -> None:
 )
 @database_option
 @format_option
+@read_only_option
 @click.option(
     "--set",
     "settings",
@@ -89,15 +104,29 @@ def sql(query: str, db: str, style: str) -> None:
     metavar="NAME=VALUE",
     help="A variable for getvariable('NAME'). A plain number is a number, anything else text.",
 )
-def run(file: Path, db: str, style: str, settings: tuple[str, ...]) -> None:
+def run(file: Path, db: str, style: str, read_only: bool, settings: tuple[str, ...]) -> None:
     """Run a SQL script, or standard input for -, and print its results."""
     assignments = [_assignment(setting) for setting in settings]
-    is_piped = file == Path("-")
-    statements = script.split(sys.stdin.read() if is_piped else read_text(file))
-    with opened(db) as con:
+    text, origin = (_piped_text(), "") if file == Path("-") else (read_text(file), file.name)
+    with opened(db, read_only) as con:
         for assignment in assignments:
             con.execute(assignment)
-        Runner(con, style).run_all(statements, "" if is_piped else file.name)
+        Shell(con, style).run(text, origin)
+
+
+@main.command("help")
+@click.argument("function", required=False)
+def help_command(function: str | None) -> None:
+    """Show a function's help, or list the functions."""
+    with opened() as con:
+        click.echo(help.function_help(con, function) if function else help.function_list(con))
+
+
+def _piped_text() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise click.ClickException("the piped input is not UTF-8 text; save it as UTF-8") from None
 
 
 def _assignment(setting: str) -> str:
@@ -107,49 +136,3 @@ def _assignment(setting: str) -> str:
     # A code such as 007 stays text.
     is_number = re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?", value)
     return f"SET VARIABLE {identifier(name)} = {value if is_number else literal(value)}"
-
-
-@main.command()
-@click.argument("name", required=False)
-@database_option
-@click.option("--list", "lists", is_flag=True, help="Name the studies.")
-@click.option("--sql", "prints_sql", is_flag=True, help="Print the script instead of running it.")
-def demo(name: str | None, db: str, lists: bool, prints_sql: bool) -> None:
-    """Run a study on bundled data. With --db its tables are kept for you to explore."""
-    with opened(":memory:" if lists or prints_sql else db) as con:
-        demos = [each for plugin in session_of(con).plugins for each in plugin.demos]
-        if lists:
-            for each in demos:
-                click.echo(f"{each.name}: {each.summary}")
-            return
-        chosen = next((d for d in demos if (d.name == name if name else d.default)), None)
-        if chosen is None:
-            raise click.ClickException(f"there is no demo {name or 'to run'}; see demo --list")
-        if prints_sql:
-            click.echo(chosen.script(), nl=False)
-            return
-        runner = Runner(con, "table")
-        with _replacing_earlier_demo(con):
-            runner.run_all(script.split(chosen.script()), f"{chosen.name}.sql")
-
-
-@contextlib.contextmanager
-def _replacing_earlier_demo(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """A demo replaces its own tables, known by their comment, and never one of the user's."""
-
-    def tables() -> dict[str, str | None]:
-        listing = con.execute(
-            "SELECT table_name, comment FROM duckdb_tables() "
-            "WHERE database_name = current_database() AND schema_name = current_schema()"
-        )
-        return {identifier(name): comment for name, comment in listing.fetchall()}
-
-    con.begin()
-    for table, comment in tables().items():
-        if comment == DEMO_COMMENT:
-            con.execute(f"DROP TABLE {table}")
-    users_tables = tables()
-    yield
-    for table in tables().keys() - users_tables.keys():
-        con.execute(f"COMMENT ON TABLE {table} IS {literal(DEMO_COMMENT)}")
-    con.commit()

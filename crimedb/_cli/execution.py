@@ -4,26 +4,21 @@ import contextlib
 import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import click
 import duckdb
 
 from crimedb import _jobs
 from crimedb._cli import output
-from crimedb._cli.script import Statement
+from crimedb._errors import explain
 from crimedb._progress import ProgressLine
+from crimedb._script import Statement
 
 
 class StatementError(click.ClickException):
     def __init__(self, place: str, error: Exception) -> None:
         super().__init__(f"{place}: {explain(error)}" if place else explain(error))
-
-
-def explain(error: Exception) -> str:
-    """DuckDB's message, less its excerpt of the SQL, whose line numbers are not the script's."""
-    message = re.sub(r"\s*\nLINE \d+:.*", "", str(error), flags=re.DOTALL)
-    return message.removeprefix("Invalid Input Error: ").strip()
 
 
 class Runner:
@@ -33,22 +28,20 @@ class Runner:
         self._has_printed = False
         # DuckDB measures progress only with its bar on. We draw it, on standard error.
         con.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+        # SQL must not find this program's Python variables as tables.
+        con.execute("SET python_enable_replacements = false")
 
-    def run_all(self, statements: Iterable[Statement], origin: str = "") -> None:
-        """Stop at the first statement that fails, naming its line."""
-        for statement in statements:
-            self.run(statement, f"{origin}{', ' if origin else ''}line {statement.line}")
-
-    def run(self, statement: Statement, place: str = "") -> None:
+    def run(self, statement: Statement, place: str = "", is_typed: bool = False) -> None:
+        """Run and print. A script's results are set apart and headed by their comments."""
         try:
             with self._showing_progress():
                 result = self.con.sql(statement.sql)
                 write = None if result is None else output.start(result, self.style)
             if write is None:
                 return
-            if self.style != "json" and self._has_printed:
+            if self.style != "json" and self._has_printed and not is_typed:
                 print()
-            if self.style in ("table", "markdown") and statement.comment:
+            if self.style in ("table", "markdown") and statement.comment and not is_typed:
                 print(statement.comment, end="\n\n")
             self._has_printed = True
             write(sys.stdout)

@@ -1,6 +1,7 @@
 """What a declaration says about itself, for the catalogue, help and the reference."""
 
 import inspect
+import textwrap
 from dataclasses import dataclass
 
 from crimedb._declare import options
@@ -80,3 +81,27 @@ def as_markdown(function: Function) -> str:
         f"```sql\n{text.example}\n```",
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def as_text(function: Function, width: int = 88) -> str:
+    def wrapped(paragraph: str, first: str = "", rest: str = "") -> str:
+        if paragraph.startswith(("|", "- ", "  ")):  # A table, a list or code keeps its lines.
+            return paragraph.replace("`", "")
+        plain = paragraph.replace("`", "").replace(" := ", "\0:=\0")
+        filled = textwrap.fill(
+            plain, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        )
+        return filled.replace("\0", " ")
+
+    text = document(function)
+    arguments = [
+        wrapped(f"{name} ({kind}){': ' * bool(meaning)}{meaning}", "  ", "      ")
+        for name, kind, meaning in text.arguments
+    ]
+    parts = [
+        wrapped(function.signature, rest="    "),
+        *map(wrapped, [text.summary, text.returns, *text.description.split("\n\n")]),
+        "\n".join(["Arguments:", *arguments]) if arguments else "",
+        "Example:\n" + textwrap.indent(text.example, "  "),
+    ]
+    return "\n\n".join(part for part in parts if part)

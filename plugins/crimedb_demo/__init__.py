@@ -1,20 +1,39 @@
-"""The bundled data and the studies that run on it."""
+"""The bundled data and the studies that run on it: whatever lies in `data/` and `sql/`."""
 
 from collections.abc import Callable
-from functools import partial
-from importlib.resources import files
-from typing import Any, Literal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import crimedb
 
+DEFAULT_STUDY = "hot_spots"
+READERS = {
+    ".csv": "FROM read_csv({})",
+    ".geojson": "SELECT COLUMNS(lambda c: c <> 'OGC_FID') FROM ST_Read({})",
+}
+
+
+def _files(package: str, *suffixes: str) -> dict[str, Path]:
+    spec = find_spec(package)
+    assert spec is not None and spec.origin is not None
+    paths = sorted(Path(spec.origin).parent.iterdir())
+    return {path.stem: path for path in paths if path.suffix in suffixes}
+
+
+DATA_SETS = _files("crimedb_data", ".sql", *READERS)
+if TYPE_CHECKING:
+    DataSet = str
+else:
+    DataSet = Literal[tuple(DATA_SETS)]
+
 
 @crimedb.table_function
-def demo_data(name: Literal["nc_counties", "nc_murders"]) -> crimedb.Query[Any]:
+def demo_data(name: DataSet) -> crimedb.Query[Any]:
     """Read a small data set that comes with crimedb.
 
-    `nc_counties` holds North Carolina's 100 counties: `fips, name, geom`. `nc_murders` holds 94 of
-    them for each year from 1980 to 1996: `fips, year, murders, population, density, income,
-    percent_young, percent_male, unemployment_payments`. Both are real.
+    Those whose names begin with `simulated_` are simulated, and the others real. `data/README.md`
+    gives their columns and sources.
 
     Args:
         name: The data set.
@@ -22,15 +41,10 @@ def demo_data(name: Literal["nc_counties", "nc_murders"]) -> crimedb.Query[Any]:
     Example:
         FROM demo_data('nc_murders')
     """
-    folder = files("crimedb_data")
-    if name == "nc_counties":
-        path = crimedb.literal(str(folder / "nc_counties.geojson"))
-        return crimedb.Query(f"SELECT fips::BIGINT AS fips, name, geom FROM ST_Read({path})")
-    return crimedb.Query(f"FROM read_csv({crimedb.literal(str(folder / f'{name}.csv'))})")
-
-
-def _script(name: str) -> str:
-    return (files("crimedb_studies") / f"{name}.sql").read_text(encoding="utf-8")
+    path = DATA_SETS[name]
+    if path.suffix == ".sql":
+        return crimedb.Query(crimedb.read_text(path))
+    return crimedb.Query(READERS[path.suffix].format(crimedb.literal(path)))
 
 
 @crimedb.hookimpl
@@ -40,5 +54,11 @@ def crimedb_functions() -> list[Callable[..., Any]]:
 
 @crimedb.hookimpl
 def crimedb_demos() -> list[crimedb.Demo]:
-    summary = "Where murder clusters in North Carolina, 1980 to 1996"
-    return [crimedb.Demo("hot_spots", summary, partial(_script, "hot_spots"), default=True)]
+    """A study's first line, a comment, is its summary."""
+    scripts = {
+        name: crimedb.read_text(path) for name, path in _files("crimedb_studies", ".sql").items()
+    }
+    return [
+        crimedb.Demo(name, text.splitlines()[0].removeprefix("-- "), text, name == DEFAULT_STUDY)
+        for name, text in scripts.items()
+    ]

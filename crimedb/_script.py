@@ -5,19 +5,23 @@ from dataclasses import dataclass
 
 import duckdb
 
+_LEADING_COMMENTS = re.compile(rb"\A(?:\s|--[^\n]*)*")
+
 
 @dataclass(frozen=True)
 class Statement:
     sql: str
     line: int
-    comment: str
+    comment: str = ""
+    has_semicolon: bool = True
 
 
-def split(script: str) -> list[Statement]:
+def split(script: str, first_line: int = 1) -> list[Statement]:
     # DuckDB's tokenizer counts bytes, skips comments, and knows a semicolon from one in a string.
     encoded = script.encode()
     statements = []
     previous_end, start = 0, None
+    line, counted_to = first_line, 0
     for offset in [*(offset for offset, _ in duckdb.tokenize(script)), len(encoded)]:
         if offset < len(encoded) and encoded[offset] != ord(";"):
             start = offset if start is None else start
@@ -26,14 +30,20 @@ def split(script: str) -> list[Statement]:
             # The tokenizer gives up at an open quote or comment, which must still be an error.
             start = previous_end + len(_LEADING_COMMENTS.findall(encoded[previous_end:offset])[0])
         if sql := encoded[start:offset].decode().strip():
-            line = encoded.count(b"\n", 0, start) + 1
-            above = encoded[previous_end:start].decode()
-            statements.append(Statement(sql, line, _prose(above, is_first=previous_end == 0)))
+            line, counted_to = line + encoded.count(b"\n", counted_to, start), start
+            comment = _prose(encoded[previous_end:start].decode(), is_first=previous_end == 0)
+            statements.append(Statement(sql, line, comment, offset < len(encoded)))
         previous_end, start = offset + 1, None
     return statements
 
 
-_LEADING_COMMENTS = re.compile(rb"\A(?:\s|--[^\n]*)*")
+def is_complete(script: str) -> bool:
+    """Whether no statement is left open at the end."""
+    statements = split(script)
+    if not statements or statements[-1].has_semicolon:
+        return True
+    last = statements[-1].sql
+    return not duckdb.tokenize(last) and last.startswith("/*") and "*/" in last
 
 
 def _prose(above: str, is_first: bool) -> str:

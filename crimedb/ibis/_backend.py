@@ -1,0 +1,206 @@
+"""Ibis's DuckDB backend, offline and at ease with geometry that has a CRS."""
+
+import os
+import re
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import duckdb
+import ibis
+import ibis.expr.datatypes as dt
+import pyarrow as pa
+import sqlglot.expressions as sge
+from ibis.backends.duckdb import Backend as DuckDBBackend
+from ibis.backends.sql.compilers.base import SQLGlotCompiler
+from ibis.backends.sql.compilers.duckdb import DuckDBCompiler
+from ibis.backends.sql.datatypes import DuckDBType
+
+from crimedb import _connection
+from crimedb._sql import identifier
+
+LONGITUDE_LATITUDE = 4326
+
+
+class _Types(DuckDBType):
+    @classmethod
+    def _from_sqlglot_GEOMETRY(cls, *crs: Any, nullable: bool | None = None) -> Any:  # noqa: N802
+        name = crs[0].name.replace("OGC:CRS84", f"EPSG:{LONGITUDE_LATITUDE}") if crs else ""
+        code = re.fullmatch(r"EPSG:(\d+)", name)
+        return dt.GeoSpatial(srid=int(code[1]) if code else None, nullable=nullable)
+
+    @classmethod
+    def from_ibis(cls, dtype: Any) -> Any:
+        if not dtype.is_geospatial():
+            return super().from_ibis(dtype)
+        crs = [sge.DataTypeParam(this=sge.convert(f"EPSG:{dtype.srid}"))] if dtype.srid else []
+        return sge.DataType(this=sge.DataType.Type.GEOMETRY, expressions=crs)
+
+
+class _Compiler(DuckDBCompiler):
+    type_mapper = _Types
+    # Ibis's DuckDB compiler would turn geometry into bare WKB, and so lose its CRS.
+    to_sqlglot = SQLGlotCompiler.to_sqlglot
+
+    def visit_GeoConvert(self, op: Any, *, target: Any, **arguments: Any) -> Any:  # noqa: N802
+        # Told both systems, ST_Transform returns geometry that has neither.
+        return self.f.st_setcrs(super().visit_GeoConvert(op, target=target, **arguments), target)
+
+
+class Backend(DuckDBBackend):
+    """An Ibis DuckDB backend with spatial and every crimedb function. Make one with `connect`."""
+
+    compiler = _Compiler()
+
+    def do_connect(self, *args: Any, **kwargs: Any) -> None:
+        self.con = _connection.connect(*args, **kwargs)
+        self._post_connect()
+
+    def _post_connect(self, extensions: Sequence[str] | None = None) -> None:
+        self._record_batch_readers_consumed: dict[str, bool] = {}
+        if not self._can_reconnect:  # It came through `from_connection`.
+            _connection.register(self.con)
+        if self.con.execute("SELECT NOT current_setting('lock_configuration')").fetchall()[0][0]:
+            super()._post_connect(extensions)
+        _opened[:] = [each for each in _opened if each() is not None] + [weakref.ref(self)]
+
+    @property
+    def db_identity(self) -> str:
+        # Ibis would take two in-memory databases for one.
+        return f"crimedb-{id(self)}"
+
+    def _load_extensions(self, extensions: list[str], force_install: bool = False) -> None:
+        # Spatial is loaded from its wheel, and Ibis would download it because it isn't installed.
+        if others := [name for name in extensions if name != "spatial"]:
+            super()._load_extensions(others, force_install)
+
+    def execute(self, expr: Any, /, **options: Any) -> Any:
+        result = super().execute(expr, **options)
+        for name, crs in self._coordinate_systems(expr, options).items():
+            if isinstance(expr, ibis.Table):
+                result[name] = result[name].set_crs(crs, allow_override=True)
+            elif isinstance(expr, ibis.Column):
+                result = result.set_crs(crs, allow_override=True)
+        return result
+
+    def to_pyarrow(self, expr: Any, /, **options: Any) -> Any:
+        if not (isinstance(expr, ibis.Table) and expr.schema().geospatial):
+            return super().to_pyarrow(expr, **options)
+        # DuckDB's own GeoArrow fields hold any CRS; Ibis's hold only an EPSG code.
+        table = self._to_duckdb_relation(expr, **options).to_arrow_table()
+        fields = [
+            table.field(field.name) if field.name in expr.schema().geospatial else field
+            for field in expr.schema().to_pyarrow()
+        ]
+        return table.cast(pa.schema(fields))
+
+    def create_table(
+        self,
+        name: str,
+        /,
+        obj: Any = None,
+        *,
+        schema: Any = None,
+        database: Any = None,
+        temp: bool = False,
+        overwrite: bool = False,
+    ) -> Any:
+        """Create a table, as Ibis does, but in one statement and with each column's CRS."""
+        if obj is None and (schema is None or not ibis.schema(schema).geospatial):
+            return super().create_table(
+                name, schema=schema, database=database, temp=temp, overwrite=overwrite
+            )
+        if obj is None:
+            obj = self.sql(f"SELECT {self.typed_nulls(ibis.schema(schema))} LIMIT 0")
+        table = obj.as_table() if isinstance(obj, ibis.Expr) else ibis.memtable(obj)
+        types = ibis.schema(schema) if schema else table.schema()
+        if types.null_fields:
+            raise ibis.common.exceptions.IbisTypeError(
+                f"the columns {types.null_fields} have no type; cast them"
+            )
+        columns = [
+            self._cast(identifier(column) if column in table.columns else "NULL", dtype)
+            + f" AS {identifier(column)}"
+            for column, dtype in types.items()
+        ]
+        place = self._to_sqlglot_table(database)
+        target = sge.table_(name, db=place.db or None, catalog=place.catalog or None, quoted=True)
+        self._run_pre_execute_hooks(table)
+        self.con.execute(
+            f"CREATE {'OR REPLACE' * overwrite} {'TEMP' * temp} TABLE {target.sql(self.dialect)} "
+            f"AS SELECT {', '.join(columns)} FROM ({self.compile(table)})"
+        )
+        return self.table(name, database=("temp", "main") if temp else database)
+
+    def typed_nulls(self, schema: Any) -> str:
+        """A select list that stands in for a table with this schema."""
+        return ", ".join(
+            f"{self._cast('NULL', dtype, always=True)} AS {identifier(name)}"
+            for name, dtype in schema.items()
+        )
+
+    def _cast(self, value: str, dtype: Any, always: bool = False) -> str:
+        # Geometry may have a CRS that Ibis's type can't name.
+        keeps_own_type = dtype.is_geospatial() and not (always or dtype.srid or value == "NULL")
+        if keeps_own_type or dtype.is_unknown() or dtype.is_null():
+            return value
+        return f"CAST({value} AS {self.compiler.type_mapper.to_string(dtype)})"
+
+    def _coordinate_systems(self, expr: Any, options: Mapping[str, Any]) -> dict[str, str]:
+        names = expr.as_table().schema().geospatial
+        if not names:
+            return {}
+        empty = self._to_duckdb_relation(expr, **options).limit(0)
+        # ST_CRS reads the type, but gives NULL for NULL.
+        systems = empty.aggregate(
+            ", ".join(
+                f"ST_CRS(coalesce(any_value({identifier(name)}), 'POINT EMPTY'))" for name in names
+            )
+        ).fetchall()[0]
+        return {
+            name: f"EPSG:{LONGITUDE_LATITUDE}" if crs == "OGC:CRS84" else crs
+            for name, crs in zip(names, systems, strict=True)
+            if crs
+        }
+
+
+_opened: list[weakref.ref[Backend]] = []
+_fallback: list[Backend] = []
+
+
+def connect(
+    path: str | os.PathLike[str] = ":memory:",
+    read_only: bool = False,
+    config: Mapping[str, Any] | None = None,
+    *,
+    plugins: Iterable[object] = (),
+    exclude: Iterable[str] = (),
+    **settings: Any,
+) -> Backend:
+    """Open an Ibis backend. The arguments are those of `crimedb.connect`.
+
+    As in `ibis.duckdb.connect`, further keywords are DuckDB settings.
+    """
+    config = {**(config or {}), **settings}
+    backend = Backend(path, read_only, config, plugins=tuple(plugins), exclude=exclude)
+    backend.reconnect()
+    return backend
+
+
+def open_backends() -> list[Backend]:
+    """The backends that are still in use, oldest first."""
+    backends = []
+    for backend in filter(None, (reference() for reference in _opened)):
+        try:
+            backend.con.cursor().close()
+        except duckdb.ConnectionException:
+            continue
+        backends.append(backend)
+    return backends
+
+
+def default_backend() -> Backend:
+    """For expressions that read no stored table: the newest backend, or one in memory."""
+    if not open_backends():
+        _fallback[:] = [connect()]
+    return open_backends()[-1]
