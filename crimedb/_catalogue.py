@@ -18,8 +18,8 @@ CORE = "core"
 class TakenNames:
     """Names that DuckDB keeps for itself."""
 
-    functions: Collection[tuple[str, str]] = ()
-    keywords: Collection[str] = ()
+    functions: Collection[tuple[str, str]]
+    keywords: Collection[str]
 
 
 @dataclass
@@ -45,9 +45,7 @@ def functions_by_name(plugins: Iterable[Plugin]) -> dict[str, Function]:
     return functions
 
 
-def load_catalogue(
-    taken: TakenNames, extra: Iterable[object] = (), exclude: Iterable[str] = ()
-) -> list[Plugin]:
+def load_catalogue(extra: Iterable[object] = (), exclude: Iterable[str] = ()) -> list[Plugin]:
     """Load the installed plugins, whose failures are recorded, and `extra`, whose are raised."""
     from crimedb import _listing
 
@@ -61,12 +59,12 @@ def load_catalogue(
             f"there is no plugin {min(unknown)!r} to leave out; choose from {installed}"
         )
 
-    plugins = [_ask(_listing, CORE, taken)]
+    plugins = [_ask(_listing, CORE)]
     for entry in entry_points:
         if entry.name in excluded:
             continue
         try:
-            plugin = _ask(entry.load(), entry.name, taken)
+            plugin = _ask(entry.load(), entry.name)
         except PluginError as error:
             plugin = Plugin(entry.name, error=str(error))
         except (Exception, SystemExit) as error:
@@ -76,11 +74,11 @@ def load_catalogue(
         plugins.append(plugin)
     for implementation in extra:
         name = getattr(implementation, "__name__", type(implementation).__name__)
-        plugins.append(_ask(implementation, name, taken))
+        plugins.append(_ask(implementation, name))
     return plugins
 
 
-def _ask(implementation: object, name: str, taken: TakenNames) -> Plugin:
+def _ask(implementation: object, name: str) -> Plugin:
     # A manager for each plugin, so that one's failure can't reach another's hooks.
     manager = pluggy.PluginManager(ENTRY_POINT_GROUP)
     manager.add_hookspecs(_hooks)
@@ -98,10 +96,20 @@ def _ask(implementation: object, name: str, taken: TakenNames) -> Plugin:
             )
         declared = [implementation]
     functions = [read_declaration(each, name) for each in declared]
-    for function in functions:
-        _check_names(function, taken)
     demos = [each for answer in manager.hook.crimedb_demos() for each in answer]
     return Plugin(name, functions=functions, demos=demos)
+
+
+def refuse_taken_names(plugins: Iterable[Plugin], taken: TakenNames) -> None:
+    """Treat a plugin that uses one of DuckDB's names as one that failed to load."""
+    for plugin in plugins:
+        try:
+            for function in plugin.functions:
+                _check_names(function, taken)
+        except PluginError as error:
+            if plugin.distribution is None:
+                raise
+            plugin.functions, plugin.demos, plugin.error = [], [], str(error)
 
 
 def _check_names(function: Function, taken: TakenNames) -> None:

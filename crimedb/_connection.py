@@ -5,13 +5,14 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from crimedb._bridge import install
-from crimedb._catalogue import functions_by_name, load_catalogue
+from crimedb._catalogue import TakenNames, functions_by_name, load_catalogue, refuse_taken_names
 from crimedb._errors import Error, PluginWarning
 from crimedb._sessions import session_of, watch_for_interrupt
 from crimedb._sql import identifier, literal
@@ -90,16 +91,15 @@ def _register(
     plugins: Iterable[object] | None,
     exclude: Iterable[str] | None,
 ) -> None:
-    _load_spatial(con)
-    # Without this, spatial reads EPSG:4326 as latitude first. A plain SET would miss cursors.
-    axis_order = "FROM duckdb_settings() WHERE name = 'geometry_always_xy' AND value = 'true'"
-    if not con.execute(axis_order).fetchall():
-        con.execute("SET GLOBAL geometry_always_xy = true")
     session = session_of(con)
     extra = session.extra_plugins if plugins is None else tuple(plugins)
     excluded = session.excluded_plugins if exclude is None else _names(exclude)
-    taken, udfs = install.names_in_use(con)
-    loaded = load_catalogue(taken, extra, excluded)
+    # DuckDB checks spatial's signature without the GIL, so the plugins import in that time.
+    with ThreadPoolExecutor(1) as pool:
+        preparing = pool.submit(_prepare, con)
+        loaded = load_catalogue(extra, excluded)
+        taken, udfs = preparing.result()
+    refuse_taken_names(loaded, taken)
     for plugin in loaded:
         if plugin.error:
             warnings.warn(plugin.error, PluginWarning, stacklevel=3)
@@ -107,6 +107,15 @@ def _register(
     session.plugins = loaded
     session.extra_plugins, session.excluded_plugins = extra, excluded
     watch_for_interrupt()
+
+
+def _prepare(con: duckdb.DuckDBPyConnection) -> tuple[TakenNames, set[str]]:
+    _load_spatial(con)
+    # Without this, spatial reads EPSG:4326 as latitude first. A plain SET would miss cursors.
+    axis_order = "FROM duckdb_settings() WHERE name = 'geometry_always_xy' AND value = 'true'"
+    if not con.execute(axis_order).fetchall():
+        con.execute("SET GLOBAL geometry_always_xy = true")
+    return install.names_in_use(con)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Print the function reference: `python -m crimedb._reference > docs/reference.md`."""
 
-from crimedb._catalogue import TakenNames, load_catalogue
+from crimedb._catalogue import load_catalogue
 from crimedb._declare.documentation import as_markdown
 
 OPENING = """\
@@ -13,7 +13,7 @@ default go by name. The rules that all functions share are in [conventions](conv
 
 def reference() -> str:
     parts = [OPENING]
-    for plugin in load_catalogue(TakenNames()):
+    for plugin in load_catalogue():
         is_built_in = plugin.distribution is None or plugin.distribution.name == "crimedb"
         if is_built_in and plugin.functions:
             links = ", ".join(f"[{each.name}](#{each.name})" for each in plugin.functions)

@@ -12,6 +12,8 @@ from crimedb._declare.kinds import Keys, Numbers, Range, RefuseMissing
 from crimedb._declare.tables import Table
 from crimedb._errors import SHOWN_EXAMPLES, InputError, counted, examples
 
+SMALL_SHARE = 100
+
 
 class EdgeTable(Table):
     focal: Annotated[Keys, RefuseMissing]
@@ -41,7 +43,9 @@ class Weights:
         """The weights among the areas at these positions, in their order."""
         if len(rows) == len(self.ids) and np.array_equal(rows, np.arange(len(rows))):
             return Weights(self.ids, self.matrix.copy(), self.own.copy())
-        matrix = self.matrix[rows][:, rows]
+        matrix = self.matrix[rows]
+        is_small = len(rows) * SMALL_SHARE < len(self.ids)
+        matrix = _few_columns(matrix, rows) if is_small else matrix[:, rows]
         matrix.sort_indices()
         return Weights(self.ids.take(rows), matrix, self.own[rows])
 
@@ -52,6 +56,15 @@ class Weights:
         matrix = self.matrix.copy()
         matrix.data /= np.repeat(totals, self.neighbor_counts)
         return Weights(self.ids, matrix, self.own / totals)
+
+
+def _few_columns(matrix: Any, wanted: NDArray[np.integer[Any]]) -> Any:
+    """SciPy's `[:, wanted]` visits every column, which for many small groups is quadratic."""
+    order = np.argsort(wanted)
+    places = order[np.searchsorted(wanted, matrix.indices, sorter=order) % len(wanted)]
+    kept = wanted[places] == matrix.indices
+    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    return type(matrix)((matrix.data[kept], places[kept], starts), shape=(len(wanted),) * 2)
 
 
 def weights_from_edges(argument: str, focal: Any, neighbor: Any, weight: Numbers) -> Weights:
@@ -86,11 +99,12 @@ def weights_from_edges(argument: str, focal: Any, neighbor: Any, weight: Numbers
     return Weights(ids, matrix, own)
 
 
-def weights_among(argument: str, weights: Weights, id_argument: str, ids: Any) -> Weights:
-    """Match weights to the rows of another table."""
+def weights_among(
+    argument: str, weights: Weights, id_argument: str, ids: Any, rows: NDArray[np.int32]
+) -> Weights:
+    """Match weights to another table's `ids`, which are at `rows` in them, or -1."""
     from crimedb import _ids
 
-    rows = _ids.locate(ids, weights.ids)
     unknown = ids.filter(rows < 0)
     if len(unknown):
         raise InputError(

@@ -1,12 +1,12 @@
 """Run a table function's Python once for each group."""
 
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from crimedb import _geometry, _jobs
+from crimedb import _geometry, _ids, _jobs
 from crimedb._bridge import decoding, outputs, planner
 from crimedb._bridge.inputs import Group, Input, Positions, Selection
 from crimedb._declare.function import CRS_OPTION, Function
@@ -18,6 +18,7 @@ from crimedb._space import PLANAR
 from crimedb._weights import Weights, weights_among, weights_from_edges
 
 Selections = dict[str, Selection]
+Shared = TypeVar("Shared")
 
 
 def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
@@ -72,21 +73,16 @@ class _Call:
             for table, columns in zip(function.tables, packed, strict=True)
         }
         self._share_one_space(crs)
-        self._whole_weights: dict[str, Weights] = {}
-        self._building_weights = threading.Lock()
+        self._shared: dict[Hashable, object] = {}
+        self._sharing = threading.Lock()
 
     def analyze(self, selections: Selections) -> Any:
         arguments: dict[str, Any] = dict.fromkeys(column.name for column in self.function.columns)
-        areas = None
+        areas: Input | None = None
         for name, given in self.inputs.items():
             rows = selections[name].kept
             if given.table.is_weights:
-                weights = self._weights(given, rows)
-                arguments[name] = (
-                    weights_among(name, weights, areas, arguments[areas])
-                    if areas
-                    else weights.subset(np.arange(len(weights.ids)))
-                )
+                arguments[name] = self._weights(given, rows, areas, selections)
                 continue
             table = arguments[name] = given.table.hint.base(
                 len(rows), len(selections[name].left_out), _describer(given, rows)
@@ -96,27 +92,41 @@ class _Call:
                 vars(table).update({c.name: columns.get(c.name) for c in given.table.fixed_columns})
             else:
                 arguments |= columns
-                areas = given.id_column.name if given.id_column else areas
+                areas = given if given.id_column else areas
             if given.table.is_frame:
                 table.columns = given.frame(rows)
         return self.function.python(**arguments, **self.options)
 
-    def _weights(self, given: Input, rows: Positions) -> Weights:
-        name, is_whole = given.table.name, len(rows) == given.size
+    def _weights(
+        self, edges: Input, rows: Positions, areas: Input | None, selections: Selections
+    ) -> Weights:
+        """One group's weights, matched to the table with ids that comes before them, if any."""
+        name, is_shared = edges.table.name, len(rows) == edges.size
 
         def build() -> Weights:
-            edges = {
-                key: each if is_whole else each.take(rows) for key, each in given.values.items()
+            columns = {
+                key: each if is_shared else each.take(rows) for key, each in edges.values.items()
             }
-            edges.setdefault("weight", np.ones(len(rows)))
-            return weights_from_edges(name, **edges)
+            columns.setdefault("weight", np.ones(len(rows)))
+            return weights_from_edges(name, **columns)
 
-        if not is_whole:
-            return build()
-        with self._building_weights:
-            if name not in self._whole_weights:
-                self._whole_weights[name] = build()
-            return self._whole_weights[name]
+        weights = self._once((name, "weights"), build) if is_shared else build()
+        if areas is None or areas.id_column is None:
+            return weights.subset(np.arange(len(weights.ids)))
+        all_ids, kept = areas.values[areas.id_column.name], selections[areas.table.name].kept
+        ids = all_ids.take(kept)
+        if is_shared:
+            places = self._once((name, "places"), lambda: _ids.locate(all_ids, weights.ids))[kept]
+        else:
+            places = _ids.locate(ids, weights.ids)
+        return weights_among(name, weights, areas.id_column.name, ids, places)
+
+    def _once(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """What all the groups need, computed by the first to ask."""
+        with self._sharing:
+            if key not in self._shared:
+                self._shared[key] = compute()
+            return cast(Shared, self._shared[key])
 
     def _share_one_space(self, crs: str | None) -> None:
         owners = {name: given for given in self.inputs.values() for name in given.stored_crs}

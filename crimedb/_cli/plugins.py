@@ -9,7 +9,7 @@ from string import Template
 import click
 
 from crimedb._bridge.install import names_in_use
-from crimedb._catalogue import TakenNames, load_catalogue
+from crimedb._catalogue import load_catalogue, refuse_taken_names
 from crimedb._connection import connect
 from crimedb._errors import InputError
 from crimedb._files import write_whole
@@ -30,12 +30,12 @@ def plugin() -> None:
 @plugin.command("list")
 def list_plugins() -> None:
     """Show each plugin's version and functions, or why it didn't load."""
-    installed = [each.name for each in load_catalogue(TakenNames()) if each.distribution]
+    plugins = load_catalogue()
     # With no plugin on it, this opens even when two of them clash.
-    with connect(exclude=installed) as con:
-        taken, _ = names_in_use(con)
+    with connect(exclude=[each.name for each in plugins if each.distribution]) as con:
+        refuse_taken_names(plugins, names_in_use(con)[0])
     owners: dict[str, str] = {}
-    for each in load_catalogue(taken):
+    for each in plugins:
         source = each.distribution
         click.echo(f"{each.name} ({source.name} {source.version})" if source else each.name)
         lines = [each.error] if each.error else [", ".join(f.name for f in each.functions)]
@@ -56,7 +56,7 @@ def new(name: str) -> None:
         raise InputError(f"{folder.name!r} can't name a plugin; use letters, digits, - and _")
     if folder.exists():
         raise InputError(f"{name!r} exists already; choose another name")
-    if short in {"data", "studies", *(each.name for each in load_catalogue(TakenNames()))}:
+    if short in {"data", "studies", *(each.name for each in load_catalogue())}:
         raise InputError(f"an installed plugin has the name {short!r}; choose another")
     names = {
         "name": short,

@@ -11,7 +11,7 @@ import ibis.expr.datashape as ds
 import ibis.expr.operations as ops
 from ibis.common.deferred import deferrable
 
-from crimedb._catalogue import TakenNames, load_catalogue
+from crimedb._catalogue import load_catalogue
 from crimedb._declare.documentation import as_text
 from crimedb._declare.function import Function
 from crimedb._declare.parameters import ColumnParameter, TableParameter
@@ -36,7 +36,7 @@ def declared() -> dict[str, Function]:
 @functools.cache
 def _installed() -> dict[str, Function]:
     # A clash of names is left for `connect` to report, where a plugin can be left out.
-    return {each.name: each for plugin in load_catalogue(TakenNames()) for each in plugin.functions}
+    return {each.name: each for plugin in load_catalogue() for each in plugin.functions}
 
 
 @functools.lru_cache(maxsize=1024)

@@ -132,6 +132,14 @@ class TestBy:
         assert (constant["grp"], constant["statistic"]) == (2001, None)
         assert "value is constant" in constant["notes"][0]
 
+    def test_many_small_groups_share_one_weights_table(self, con):
+        create_lattice(con, 110, np.arange(12_100.0))
+        lags = column(
+            con, "SELECT spatial_lag FROM spatial_lag(t, id::TEXT, v, w, by := id // 110)"
+        )
+        along_a_row = np.r_[1, np.arange(1, 109), 108]
+        assert lags == list(np.add.outer(110 * np.arange(110), along_a_row).ravel())
+
     def test_only_summaries_gain_grp(self, con):
         assert "grp" not in con.sql("FROM moran(t, id, v, w)").columns
         result = rows(con, "FROM local_moran(panel, id, v, w, by := year)")
