@@ -56,7 +56,7 @@ def new(name: str) -> None:
         raise InputError(f"{folder.name!r} can't name a plugin; use letters, digits, - and _")
     if folder.exists():
         raise InputError(f"{name!r} exists already; choose another name")
-    if short in {"data", "studies", *(each.name for each in load_catalogue())}:
+    if short in {each.name for each in load_catalogue()}:
         raise InputError(f"an installed plugin has the name {short!r}; choose another")
     names = {
         "name": short,

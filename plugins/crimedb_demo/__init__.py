@@ -1,7 +1,6 @@
 """The bundled data and the studies that run on it: whatever lies in `data/` and `sql/`."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,14 +13,15 @@ READERS = {
 }
 
 
-def _files(package: str, *suffixes: str) -> dict[str, Path]:
-    spec = find_spec(package)
-    assert spec is not None and spec.origin is not None
-    paths = sorted(Path(spec.origin).parent.iterdir())
+def _files(folder: str, *suffixes: str) -> dict[str, Path]:
+    # A wheel holds the folders inside this package, and a checkout at its top.
+    package = Path(__file__).parent
+    root = package if (package / folder).is_dir() else package.parents[1]
+    paths = sorted((root / folder).iterdir())
     return {path.stem: path for path in paths if path.suffix in suffixes}
 
 
-DATA_SETS = _files("crimedb_data", ".sql", *READERS)
+DATA_SETS = _files("data", ".sql", *READERS)
 if TYPE_CHECKING:
     DataSet = str
 else:
@@ -55,9 +55,7 @@ def crimedb_functions() -> list[Callable[..., Any]]:
 @crimedb.hookimpl
 def crimedb_demos() -> list[crimedb.Demo]:
     """A study's first line, a comment, is its summary."""
-    scripts = {
-        name: crimedb.read_text(path) for name, path in _files("crimedb_studies", ".sql").items()
-    }
+    scripts = {name: crimedb.read_text(path) for name, path in _files("sql", ".sql").items()}
     return [
         crimedb.Demo(name, text.splitlines()[0].removeprefix("-- "), text, name == DEFAULT_STUDY)
         for name, text in scripts.items()

@@ -1,1 +1,0 @@
-"""The demo data. This folder is installed as `crimedb_data`."""

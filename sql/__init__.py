@@ -1,1 +1,0 @@
-"""The studies, as SQL scripts. This folder is installed as `crimedb_studies`."""
