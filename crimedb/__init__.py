@@ -37,6 +37,7 @@ from crimedb._files import read_text, write_whole
 from crimedb._geometry import Points, Shapes
 from crimedb._hooks import Demo, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
+from crimedb._sessions import contributions
 from crimedb._space import Space
 from crimedb._sql import identifier, literal
 from crimedb._weights import Weights
@@ -79,6 +80,7 @@ __all__ = [
     "check_limit",
     "checkpoint",
     "connect",
+    "contributions",
     "hookimpl",
     "identifier",
     "kernel",

@@ -3,6 +3,7 @@
 import importlib.metadata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import pluggy
 
@@ -27,7 +28,7 @@ class Plugin:
     name: str
     distribution: importlib.metadata.Distribution | None = None
     functions: list[Function] = field(default_factory=list)
-    demos: list[_hooks.Demo] = field(default_factory=list)
+    contributions: dict[str, list[Any]] = field(default_factory=dict)
     error: str | None = None
 
 
@@ -87,7 +88,11 @@ def _ask(implementation: object, name: str) -> Plugin:
         manager.check_pending()
     except pluggy.PluginValidationError as error:
         raise PluginError(f"plugin {name!r} has a wrong hook: {error}") from None
-    declared = [each for answer in manager.hook.crimedb_functions() for each in answer]
+    contributions = {
+        hook: [each for answer in caller() for each in answer]
+        for hook, caller in vars(manager.hook).items()
+    }
+    declared = contributions["crimedb_functions"]
     if not manager.get_hookcallers(implementation):
         if not callable(implementation):
             raise PluginError(
@@ -96,8 +101,7 @@ def _ask(implementation: object, name: str) -> Plugin:
             )
         declared = [implementation]
     functions = [read_declaration(each, name) for each in declared]
-    demos = [each for answer in manager.hook.crimedb_demos() for each in answer]
-    return Plugin(name, functions=functions, demos=demos)
+    return Plugin(name, functions=functions, contributions=contributions)
 
 
 def refuse_taken_names(plugins: Iterable[Plugin], taken: TakenNames) -> None:
@@ -109,7 +113,7 @@ def refuse_taken_names(plugins: Iterable[Plugin], taken: TakenNames) -> None:
         except PluginError as error:
             if plugin.distribution is None:
                 raise
-            plugin.functions, plugin.demos, plugin.error = [], [], str(error)
+            plugin.functions, plugin.contributions, plugin.error = [], {}, str(error)
 
 
 def _check_names(function: Function, taken: TakenNames) -> None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from crimedb import _jobs
+from crimedb import _hooks, _jobs
 from crimedb._declare.function import Function
-from crimedb._errors import Error
+from crimedb._errors import Error, PluginError
 
 if TYPE_CHECKING:
     from crimedb._catalogue import Plugin
@@ -34,6 +34,9 @@ class Session:
         self.extra_plugins: tuple[object, ...] = ()
         self.excluded_plugins: tuple[str, ...] = ()
 
+    def contributions(self, hook: str) -> list[Any]:
+        return [each for plugin in self.plugins for each in plugin.contributions.get(hook, [])]
+
 
 _by_connection: weakref.WeakKeyDictionary[duckdb.DuckDBPyConnection, Session]
 _by_connection = weakref.WeakKeyDictionary()
@@ -45,6 +48,16 @@ def session_of(con: duckdb.DuckDBPyConnection) -> Session:
         session = _by_connection[con] = Session(con)
         _by_token[session.token] = session
     return _by_connection[con]
+
+
+def contributions(hook: str) -> list[Any]:
+    """All that the calling connection's plugins returned from the hook of this name.
+
+    Installed plugins come first, by name, and then those that were passed to `connect`.
+    """
+    if not (hook.startswith("crimedb_") and hasattr(_hooks, hook)):
+        raise PluginError(f"asked for the hook {hook!r}, which doesn't exist; check its spelling")
+    return session_of(_jobs.current_job().connection).contributions(hook)
 
 
 def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:

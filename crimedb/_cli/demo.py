@@ -22,7 +22,7 @@ DEMO_COMMENT = "made by crimedb demo"
 def demo(name: str | None, db: str, lists: bool, prints_sql: bool) -> None:
     """Run a study on bundled data. With --db its tables are kept for you to explore."""
     with opened(":memory:" if lists or prints_sql else db) as con:
-        demos = [each for plugin in session_of(con).plugins for each in plugin.demos]
+        demos = session_of(con).contributions("crimedb_demos")
         if lists:
             for each in demos:
                 click.echo(f"{each.name}: {each.summary}")
