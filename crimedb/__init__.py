@@ -20,6 +20,7 @@ from crimedb._declare.kinds import (
     RefuseMissing,
     Texts,
     Timestamps,
+    Values,
 )
 from crimedb._declare.options import InputPath, OutputPath, Seed
 from crimedb._declare.query import Column, Query, Relation
@@ -75,6 +76,7 @@ __all__ = [
     "Table",
     "Texts",
     "Timestamps",
+    "Values",
     "ValuesOf",
     "Weights",
     "check_limit",

@@ -7,9 +7,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from crimedb._bridge.packing import field
-from crimedb._declare.kinds import BOOLEAN, ID, INTEGER, KEY, NUMBER, POINT, SHAPE, Kind, Range
+from crimedb._bridge.packing import COLUMN_NAMES, field
+from crimedb._declare.kinds import (
+    BOOLEAN,
+    ID,
+    INTEGER,
+    KEY,
+    NUMBER,
+    POINT,
+    SHAPE,
+    VALUE,
+    Kind,
+    Range,
+    Values,
+)
 from crimedb._declare.parameters import ColumnParameter
+from crimedb._declare.query import PREFIX
 from crimedb._errors import InputError
 from crimedb._geometry import Points, Shapes
 from crimedb._space import Space
@@ -27,12 +40,15 @@ def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) 
             _shapes(values, space) if column.kind is SHAPE else _points(column, packed, space)
         )
         return geometry, geometry.is_missing()
-    return from_arrow(column.kind, values)
+    decoded, missing = from_arrow(column.kind, values)
+    if column.kind is VALUE:
+        return Values(decoded, _name(column, packed)), missing
+    return decoded, missing
 
 
 def from_arrow(kind: Kind, values: Any) -> tuple[Any, Mask]:
     missing = values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-    if kind in (ID, KEY):
+    if kind in (ID, KEY, VALUE):
         return values, missing
     if kind in (INTEGER, BOOLEAN) and values.null_count:
         values = values.fill_null(pa.scalar(0).cast(values.type))
@@ -62,6 +78,8 @@ def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: 
         infinite = np.isinf(shapely.bounds(values.geometries)).any(axis=1)
     elif isinstance(values, Points):
         infinite = np.isinf(values.x) | np.isinf(values.y)
+    elif isinstance(values, Values) and pa.types.is_floating(values.array.type):
+        infinite = np.isinf(values.array.to_numpy(zero_copy_only=False))
     else:
         infinite = np.isinf(values) if column.kind is NUMBER else np.False_
     if infinite.any():
@@ -76,6 +94,14 @@ def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: 
             f"{name} must be {bounds}, but is {values[rows[0]]:g}{where(rows)}; correct it or "
             "make it NULL"
         )
+
+
+def _name(column: ColumnParameter, packed: Mapping[str, Any]) -> str:
+    """The name of the user's column or, for any other expression, that of the parameter."""
+    written = packed.get(field(column, "name"))
+    names = [name for name in packed[COLUMN_NAMES].as_py() if not name.startswith(PREFIX)]
+    spellings = {name.lower(): name for name in names}
+    return str(spellings.get(str(written).lower(), column.name))
 
 
 def _no_coordinates() -> Any:

@@ -7,12 +7,15 @@ column of the same name in its body.
 import hashlib
 
 from crimedb._declare.function import Function
-from crimedb._declare.parameters import ColumnParameter, TableParameter
+from crimedb._declare.kinds import VALUE
+from crimedb._declare.parameters import ColumnParameter, Parameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW
 from crimedb._sql import identifier, literal
 
 PLAN_UDF = f"{PREFIX}plan"
 UNUSED = "_unused"
+# The table that stands in for an optional one, and its only column.
+ABSENT = f"{PREFIX}absent"
 
 # A UDF's exception would reach the user with a traceback, so errors come back as data. The lambda
 # in _crimedb_answer keeps the UDF from being called once for each mention.
@@ -70,6 +73,11 @@ def column_sql(column: ColumnParameter) -> str:
     return identifier(f"{PREFIX}column_{column.name}")
 
 
+def name_sql(column: ColumnParameter) -> str:
+    """The column in that CTE which holds the argument as the user wrote it."""
+    return identifier(f"{PREFIX}name_{column.name}")
+
+
 def unfit_sql(column: ColumnParameter, value: str) -> str:
     """SQL for the text of a value that can't be converted to the column's kind, else NULL."""
     converted = column.kind.conversion.format(value)
@@ -91,9 +99,12 @@ def definition(function: Function, token: str) -> str:
 
 
 def _parameters(function: Function, by: bool) -> str:
+    def default(parameter: Parameter) -> str:
+        return literal(ABSENT if isinstance(parameter, TableParameter) else parameter.default)
+
     required = [identifier(each.name) for each in function.parameters if each.required]
     named = [
-        f"{identifier(each.name)} := {literal(each.default)}"
+        f"{identifier(each.name)} := {default(each)}"
         for each in function.parameters
         if not each.required
     ]
@@ -110,6 +121,8 @@ def _scalar_body(function: Function, token: str) -> str:
 
 def _table_body(function: Function, token: str, by: bool) -> str:
     inputs = ", ".join(_input(function, table, by) for table in function.tables)
+    if not all(table.required for table in function.tables):
+        inputs = f"{ABSENT} AS (SELECT NULL AS {ABSENT}), {inputs}"
     options = ", ".join(f"'{each.name}': {identifier(each.name)}" for each in function.options)
     as_json = f"to_json({{{options}}})::VARCHAR" if options else "'{}'"
     arguments = [literal(token), literal(function.name), as_json, literal(by)]
@@ -129,6 +142,11 @@ def _input(function: Function, table: TableParameter, by: bool) -> str:
         f"{unquoted(column.name)} AS {column_sql(column)}"
         for column in function.columns
         if column.table == table.name
+    ]
+    selected += [
+        f"'' || alias({identifier(column.name)}) AS {name_sql(column)}"
+        for column in function.columns
+        if column.table == table.name and column.kind is VALUE
     ]
     if table.name == function.grouped:
         message = (

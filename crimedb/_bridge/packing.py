@@ -2,7 +2,7 @@
 
 from crimedb._bridge import macros
 from crimedb._declare.function import Function
-from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT
+from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE
 from crimedb._declare.parameters import ColumnParameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW
 from crimedb._sql import identifier, literal
@@ -27,16 +27,20 @@ def pack_table(function: Function, table: TableParameter, by: bool) -> str:
     source = macros.table_sql(table.name)
     columns = function.columns_of(table)
     returned = [function.column_named(each.values_of or "") for each in function.columns_out]
+    names = f"(SELECT list(column_name) FROM (DESCRIBE {source}))"
     fields: dict[str, str] = {}
     order_by, own = [], {}
     for column in columns:
         value = identifier(column.name) if table.fixed_columns else macros.column_sql(column)
         fields |= _column_fields(column, value)
         order_by.append(column.kind.conversion.format(value))
+        if column.kind is VALUE and not table.fixed_columns:
+            fields[field(column, "name")] = f"any_value({macros.name_sql(column)})"
+            fields[COLUMN_NAMES] = names
         if column in returned:
             own[kept(table.name, column.name)] = value
     if table.fixed_columns:
-        fields[COLUMN_NAMES] = f"(SELECT list(column_name) FROM (DESCRIBE {source}))"
+        fields[COLUMN_NAMES] = names
         fields[STORED_GROUP] = "list(_crimedb_key(grp)) FILTER (typeof(grp) <> '\"NULL\"')"
         # An absent column becomes NULL here, so that Python can name it in an error of our own.
         blanks = [f"NULL AS {identifier(column.name)}" for column in columns] + ["NULL AS grp"]
@@ -76,7 +80,7 @@ def _pack(
 def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
     converted = column.kind.conversion.format(value)
     fields = {field(column, "type"): f"any_value(typeof({value}))"}
-    if column.kind not in (ID, KEY, TEXT):
+    if column.kind not in (ID, KEY, TEXT, VALUE):
         fields[field(column, "unfit")] = f"min({macros.unfit_sql(column, value)})"
     if column.kind not in (POINT, SHAPE):
         return fields | {field(column): f"list({converted})"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from crimedb import _geometry, _ids, _jobs
 from crimedb._bridge import decoding, outputs, planner
-from crimedb._bridge.inputs import Group, Input, Positions, Selection
+from crimedb._bridge.inputs import Group, Input, Positions, Selection, is_absent
 from crimedb._declare.function import CRS_OPTION, Function
 from crimedb._declare.kinds import Hint
 from crimedb._declare.parameters import REQUIRED, TableParameter
@@ -71,13 +71,16 @@ class _Call:
         self.inputs = {
             table.name: Input(table, function.columns_of(table), columns, crs)
             for table, columns in zip(function.tables, packed, strict=True)
+            if not is_absent(table, columns)
         }
         self._share_one_space(crs)
         self._shared: dict[Hashable, object] = {}
         self._sharing = threading.Lock()
 
     def analyze(self, selections: Selections) -> Any:
-        arguments: dict[str, Any] = dict.fromkeys(column.name for column in self.function.columns)
+        arguments: dict[str, Any] = dict.fromkeys(
+            each.name for each in [*self.function.tables, *self.function.columns]
+        )
         areas: Input | None = None
         for name, given in self.inputs.items():
             rows = selections[name].kept
@@ -87,6 +90,7 @@ class _Call:
             table = arguments[name] = given.table.hint.base(
                 len(rows), len(selections[name].left_out), _describer(given, rows)
             )
+            table.row_numbers = given.row_numbers[rows]
             columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
             if given.table.fixed_columns:
                 vars(table).update({c.name: columns.get(c.name) for c in given.table.fixed_columns})
@@ -129,15 +133,21 @@ class _Call:
             return cast(Shared, self._shared[key])
 
     def _share_one_space(self, crs: str | None) -> None:
-        owners = {name: given for given in self.inputs.values() for name in given.stored_crs}
+        owners = {
+            given.label(column): (given, column.name)
+            for given in self.inputs.values()
+            for column in given.columns
+            if column.name in given.stored_crs
+        }
         if not owners:
             return
         if crs is not None:
-            stored = {name: given.stored_crs[name] for name, given in owners.items()}
+            stored = {label: given.stored_crs[name] for label, (given, name) in owners.items()}
             _geometry.check_crs_option(crs, stored)
-        columns = {name: given.values[name] for name, given in owners.items()}
-        for name, column in _geometry.in_one_space(columns).items():
-            owners[name].values[name] = column
+        columns = {label: given.values[name] for label, (given, name) in owners.items()}
+        for label, column in _geometry.in_one_space(columns).items():
+            given, name = owners[label]
+            given.values[name] = column
 
 
 class _QueryCall(_Call):

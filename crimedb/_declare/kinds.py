@@ -44,6 +44,7 @@ TIMESTAMP = Kind("a time", "TIMESTAMP", "_crimedb_finite(TRY_CAST({0} AS TIMESTA
 KEY = Kind("a key", conversion="_crimedb_key({0})")
 ID = Kind("an id", conversion="_crimedb_key({0})")
 POINT = Kind("a location", conversion="_crimedb_geometry({0})")
+VALUE = Kind("a value")
 SHAPE = Kind("a geometry", conversion="_crimedb_geometry({0})")
 
 Numbers: TypeAlias = Annotated[NDArray[np.float64], NUMBER]
@@ -64,6 +65,22 @@ PYTHON_KINDS: dict[object, Kind] = {
     datetime.date: DATE,
     datetime.datetime: TIMESTAMP,
 }
+
+
+@dataclass(frozen=True)
+class Values:
+    """A column of any SQL type.
+
+    Attributes:
+        array: An Arrow array.
+        name: The column's name, for a heading; the parameter's if it was given an expression.
+    """
+
+    array: Any
+    name: str
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Values":
+        return Values(self.array.take(rows), self.name)
 
 
 class KeepMissing:

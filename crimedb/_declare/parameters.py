@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, Hint, Kind
+from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, VALUE, Hint, Kind, Values
 from crimedb._declare.options import is_option_type
 from crimedb._declare.query import Column, Relation
 from crimedb._declare.tables import Frame, Table
@@ -16,7 +16,7 @@ from crimedb._weights import EdgeTable, Weights
 
 REQUIRED: Any = inspect.Parameter.empty
 ANY_COLUMN = Kind("a column")
-_CLASS_KINDS: dict[object, Kind] = {Points: POINT, Shapes: SHAPE, Column: ANY_COLUMN}
+_CLASS_KINDS: dict[object, Kind] = {Points: POINT, Shapes: SHAPE, Values: VALUE, Column: ANY_COLUMN}
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,10 @@ def table_parameters(python: Callable[..., Any]) -> list[Parameter]:
     open_table = None
     for name, hint, default in _signature(python):
         if isinstance(hint.base, type) and issubclass(hint.base, Table | Weights | Relation):
-            if default is not REQUIRED:
-                raise PluginError(f"the table {name} has a default; remove it")
             table = TableParameter(name, hint, default, _fixed_columns(name, hint.base))
+            can_be_absent = table.fixed_columns and not table.is_weights and default is None
+            if not (table.required or can_be_absent):
+                raise PluginError(f"the table {name} has a default; remove it")
             open_table = open_table if table.fixed_columns else name
             parameters.append(table)
         elif kind := _column_kind(hint):
@@ -129,6 +130,8 @@ def _fixed_columns(table: str, declared: type) -> tuple[ColumnParameter, ...]:
         return ()
     columns = []
     for name, annotation in type_hints(EdgeTable if declared is Weights else declared).items():
+        if name in Table.__annotations__:
+            continue
         hint = Hint.read(annotation)
         kind = _column_kind(hint)
         if kind is None:

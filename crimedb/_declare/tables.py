@@ -15,7 +15,10 @@ class Table:
 
     Attributes:
         n_dropped: How many rows were left out for a missing value.
+        row_numbers: Each row's place in the input, for output that keeps the user's order.
     """
+
+    row_numbers: Any
 
     def __init__(self, size: int, n_dropped: int, describe: Callable[[Any], str]) -> None:
         self.n_dropped = n_dropped

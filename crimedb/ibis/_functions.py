@@ -72,14 +72,17 @@ def for_ibis(function: Function) -> Callable[..., Any]:
 
 def _table(function: Function, given: dict[str, Any]) -> Any:
     tables = {
-        each.name: _as_table(function, each.name, given[each.name]) for each in function.tables
+        each.name: _as_table(function, each.name, given[each.name])
+        for each in function.tables
+        if each.required or given.get(each.name) is not None
     }
     backend, anchor = _backend_for(function, [table.op() for table in tables.values()])
     sql = {}
     for name, value in given.items():
         parameter = next((each for each in function.parameters if each.name == name), None)
         if isinstance(parameter, TableParameter):
-            sql[name] = input_name(list(tables).index(name))
+            if name in tables:
+                sql[name] = input_name(list(tables).index(name))
         elif parameter is None or isinstance(parameter, ColumnParameter):
             table = parameter.table if parameter else str(function.grouped)
             if value is not None or (parameter and parameter.required):
@@ -90,7 +93,10 @@ def _table(function: Function, given: dict[str, Any]) -> Any:
     arguments += [f"{identifier(name)} := {text}" for name, text in sql.items()]
     call = f"{function.name}({', '.join(arguments)})"
     inputs = tuple(_on(backend, table.op()) for table in tables.values())
-    return CrimedbTable(call, inputs, _schema(function, backend, call, tables), anchor).to_expr()
+    result = CrimedbTable(call, inputs, _schema(function, backend, call, tables), anchor).to_expr()
+    # Like Ibis's own to_parquet, a function that writes a file does so at once.
+    writes = any("write" in each.hint.markers for each in function.options)
+    return ibis.memtable(result.to_pyarrow()) if writes else result
 
 
 def _scalar(function: Function, given: dict[str, Any]) -> Any:

@@ -78,6 +78,7 @@ def run_example(con: duckdb.DuckDBPyConnection, function: Function) -> Call:
     sources = {
         table.name: _parse(con, f"FROM query_table({arguments.pop(table.name)})")["from_table"]
         for table in function.tables
+        if table.name in arguments
     }
     if function.is_scalar:
         has_rows = select["from_table"]["type"] != "EMPTY"
