@@ -35,9 +35,11 @@ from crimedb._errors import (
     check_limit,
 )
 from crimedb._files import read_text, write_whole
+from crimedb._formula.formula import Design, Formula
 from crimedb._geometry import Points, Shapes
 from crimedb._hooks import Demo, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
+from crimedb._models import Model, Models, model_columns
 from crimedb._sessions import contributions
 from crimedb._space import Space
 from crimedb._sql import identifier, literal
@@ -49,7 +51,9 @@ __all__ = [
     "Column",
     "Dates",
     "Demo",
+    "Design",
     "Error",
+    "Formula",
     "Frame",
     "Ids",
     "IfLeftOut",
@@ -58,6 +62,8 @@ __all__ = [
     "Integers",
     "KeepMissing",
     "Keys",
+    "Model",
+    "Models",
     "Numbers",
     "OutputPath",
     "PerRow",
@@ -87,6 +93,7 @@ __all__ = [
     "identifier",
     "kernel",
     "literal",
+    "model_columns",
     "note",
     "parallel_map",
     "read_text",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,6 +60,8 @@ class Input:
         crs: str | None = None,
     ) -> None:
         self.table = table
+        self.name = table.name
+        self.cache: dict[object, object] = {}
         self.packed = dict(packed[0].items())
         sized = self.packed[field(columns[0]) if table.is_weights else ROW]
         if not sized.is_valid:
@@ -149,8 +152,15 @@ class Input:
                 "column and any join that made it"
             )
 
-    def frame(self, rows: Positions) -> Any:
-        return self._all_columns.take(rows)
+    def is_argument(self, name: str, rows: Positions) -> bool:
+        """Whether, on these rows, a column of the table equals one of the column arguments."""
+        column = self.all_columns[name].take(rows).combine_chunks()
+        for argument in self.columns:
+            given = self.packed[field(argument)].values.take(rows)
+            with contextlib.suppress(pa.ArrowException):
+                if given.type != pa.bool_() and column.cast(given.type).equals(given):
+                    return True
+        return False
 
     def describe(self, rows: Positions) -> str:
         """Count rows and name a few, by id or else by number."""
@@ -166,15 +176,22 @@ class Input:
         return f"{counted(len(rows), 'row')} ({shown})"
 
     @cached_property
-    def _all_columns(self) -> Any:
+    def column_names(self) -> dict[str, str]:
+        """The table's own columns, by their names in lower case."""
+        listed = self.packed.get(COLUMN_NAMES)
+        names = list(self.packed) if listed is None else listed.as_py()
+        return {name.lower(): name for name in names if not name.startswith(PREFIX)}
+
+    @cached_property
+    def all_columns(self) -> Any:
         names = [name for name in self.packed if not name.startswith(PREFIX)]
         return pa.table({name: self.packed[name].values for name in names})
 
     def _is_given(self, column: ColumnParameter) -> bool:
         if not self.table.fixed_columns:
             return column.required or self.packed[field(column, "type")].as_py() != '"NULL"'
-        names = [name for name in self.packed[COLUMN_NAMES].as_py() if not name.startswith(PREFIX)]
-        if column.name.lower() in map(str.lower, names):
+        names = list(self.column_names.values())
+        if column.name.lower() in self.column_names:
             return True
         # A bare pair of columns is a list of neighbours. With more, one may be a misnamed weight.
         is_pairs = self.table.is_weights and len(names) == 2 and column.name == "weight"

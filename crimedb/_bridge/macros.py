@@ -8,7 +8,7 @@ import hashlib
 
 from crimedb._declare.function import Function
 from crimedb._declare.kinds import VALUE
-from crimedb._declare.parameters import ColumnParameter, Parameter, TableParameter
+from crimedb._declare.parameters import ColumnParameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW
 from crimedb._sql import identifier, literal
 
@@ -99,12 +99,9 @@ def definition(function: Function, token: str) -> str:
 
 
 def _parameters(function: Function, by: bool) -> str:
-    def default(parameter: Parameter) -> str:
-        return literal(ABSENT if isinstance(parameter, TableParameter) else parameter.default)
-
     required = [identifier(each.name) for each in function.parameters if each.required]
     named = [
-        f"{identifier(each.name)} := {default(each)}"
+        f"{identifier(each.name)} := {literal(each.default)}"
         for each in function.parameters
         if not each.required
     ]
@@ -160,7 +157,10 @@ def _input(function: Function, table: TableParameter, by: bool) -> str:
         selected.append(f"row_number() OVER () AS {ROW}")
     # Rows that come back are read twice and must keep their numbers. Others are only streamed.
     storage = "MATERIALIZED" if is_returned else "NOT MATERIALIZED"
+    source = identifier(table.name)
+    if not table.required:
+        source = f"coalesce({source}, {literal(ABSENT)})"
     return (
         f"{table_sql(table.name)} AS {storage} "
-        f"(SELECT {', '.join(selected)} FROM query_table({identifier(table.name)}))"
+        f"(SELECT {', '.join(selected)} FROM query_table({source}))"
     )

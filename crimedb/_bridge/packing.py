@@ -1,13 +1,17 @@
 """SQL that packs a table into one row of lists, under the names that `inputs` looks for."""
 
+from collections.abc import Mapping
+
 from crimedb._bridge import macros
 from crimedb._declare.function import Function
 from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE
 from crimedb._declare.parameters import ColumnParameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW
+from crimedb._formula.formula import Formula
 from crimedb._sql import identifier, literal
 
 COLUMN_NAMES = f"{PREFIX}names"
+BLANK = f"{PREFIX}blank"
 ORDER = f"{PREFIX}order"
 STORED_GROUP = f"{PREFIX}stored_group"
 # Lists under this prefix stay in SQL, so that the result can take values from them in their type.
@@ -23,7 +27,9 @@ def kept(table: str, column: str) -> str:
     return identifier(f"{KEPT}{table}.{column}")
 
 
-def pack_table(function: Function, table: TableParameter, by: bool) -> str:
+def pack_table(
+    function: Function, table: TableParameter, by: bool, options: Mapping[str, object]
+) -> str:
     source = macros.table_sql(table.name)
     columns = function.columns_of(table)
     returned = [function.column_named(each.values_of or "") for each in function.columns_out]
@@ -39,21 +45,35 @@ def pack_table(function: Function, table: TableParameter, by: bool) -> str:
             fields[COLUMN_NAMES] = names
         if column in returned:
             own[kept(table.name, column.name)] = value
-    if table.fixed_columns:
+    if table.fixed_columns or table.is_frame:
         fields[COLUMN_NAMES] = names
+    frame = _frame_columns(options) if table.is_frame else None
+    if frame:
+        source = f"(SELECT *, false AS {BLANK} FROM {source})"
+    if table.fixed_columns:
         fields[STORED_GROUP] = "list(_crimedb_key(grp)) FILTER (typeof(grp) <> '\"NULL\"')"
         # An absent column becomes NULL here, so that Python can name it in an error of our own.
         blanks = [f"NULL AS {identifier(column.name)}" for column in columns] + ["NULL AS grp"]
         source = f"(FROM {source} UNION ALL BY NAME SELECT {', '.join(blanks)} WHERE false)"
     if not table.is_weights:
         fields[ROW] = f"list({ROW})"
-        order_by += [f"*{USER_COLUMNS}"] * table.is_frame
+        order_by += [f"*{frame}"] * bool(frame)
         if order_by and not any(column.kind is ID and column.required for column in columns):
             fields[ORDER] = f"list(hash({', '.join(order_by)}))"
     if by and table.name == function.grouped:
         fields[GROUP] = f"list(_crimedb_key({GROUP}))"
         own[kept(table.name, GROUP)] = GROUP
-    return _pack(source, table.name, fields, own, all_columns=table.is_frame)
+    return _pack(source, table.name, fields, own, frame)
+
+
+def _frame_columns(options: Mapping[str, object]) -> str:
+    """All the columns, or those that the formulas name."""
+    formulas = [each.masked for each in options.values() if isinstance(each, Formula)]
+    if not formulas or any(each.has_dot for each in formulas):
+        return USER_COLUMNS
+    names = literal([name.lower() for each in formulas for name in each.columns])
+    # DuckDB refuses an empty set of columns, and Python can say which name is wrong.
+    return f"COLUMNS(lambda c: list_contains({names}, lower(c)) OR c = '{BLANK}')"
 
 
 def pack_query(source: str, name: str, by: bool) -> str:
@@ -63,15 +83,15 @@ def pack_query(source: str, name: str, by: bool) -> str:
     if by:
         fields[GROUP] = f"list(_crimedb_key({GROUP}))"
         own[kept(name, GROUP)] = GROUP
-    return _pack(source, name, fields, own, all_columns=True)
+    return _pack(source, name, fields, own, USER_COLUMNS)
 
 
 def _pack(
-    source: str, name: str, fields: dict[str, str], own: dict[str, str], all_columns: bool
+    source: str, name: str, fields: dict[str, str], own: dict[str, str], frame: str | None
 ) -> str:
     lists = [f"{sql} AS {identifier(alias)}" for alias, sql in fields.items()]
     lists += [f"list({sql}) AS {alias}" for alias, sql in own.items()]
-    lists += [f"list({USER_COLUMNS})"] * all_columns
+    lists += [f"list({frame})"] * bool(frame)
     packed = f"struct_pack(*COLUMNS(lambda c: NOT starts_with(c, {literal(KEPT)})))"
     selected = ", ".join([f"{packed} AS {identifier(name)}", *own])
     return f"(SELECT {selected} FROM (SELECT {', '.join(lists)} FROM {source}))"

@@ -39,7 +39,9 @@ def plan(function: Function, token: str, as_json: str, by: bool) -> str:
     chosen = read_options(function, as_json)
     call = [literal(token), literal(function.name), literal(as_json)]
     if not function.is_query:
-        packed = {table.name: packing.pack_table(function, table, by) for table in function.tables}
+        packed = {
+            table.name: packing.pack_table(function, table, by, chosen) for table in function.tables
+        }
         return _shape(function, _through_python(function, call, packed, by), by)
     query = write_query(function, chosen)
     # The line break ends any comment that the query closes with.

@@ -88,7 +88,7 @@ class _Call:
                 arguments[name] = self._weights(given, rows, areas, selections)
                 continue
             table = arguments[name] = given.table.hint.base(
-                len(rows), len(selections[name].left_out), _describer(given, rows)
+                given, rows, len(selections[name].left_out)
             )
             table.row_numbers = given.row_numbers[rows]
             columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
@@ -97,8 +97,6 @@ class _Call:
             else:
                 arguments |= columns
                 areas = given if given.id_column else areas
-            if given.table.is_frame:
-                table.columns = given.frame(rows)
         return self.function.python(**arguments, **self.options)
 
     def _weights(
@@ -161,8 +159,4 @@ class _QueryCall(_Call):
 
     def analyze(self, selections: Selections) -> Any:
         [(name, reduced)] = self.inputs.items()
-        return self._then and self._then(reduced.frame(selections[name].kept))
-
-
-def _describer(given: Input, rows: Positions) -> Callable[[Positions], str]:
-    return lambda chosen: given.describe(rows[chosen])
+        return self._then and self._then(reduced.all_columns.take(selections[name].kept))

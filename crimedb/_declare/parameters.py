@@ -134,6 +134,8 @@ def _fixed_columns(table: str, declared: type) -> tuple[ColumnParameter, ...]:
             continue
         hint = Hint.read(annotation)
         kind = _column_kind(hint)
+        if name in ("name", "n_dropped", "positions"):
+            raise PluginError(f"{table}.{name} would hide a part of crimedb.Table; rename it")
         if kind is None:
             raise PluginError(f"{table}.{name} needs a column type, such as crimedb.Numbers")
         columns.append(

@@ -35,6 +35,7 @@ class SqlType:
 @dataclass_transform(kw_only_default=True)
 class Result:
     has_notes: ClassVar[bool] = True
+    last_columns: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, notes: bool | None = None) -> None:
         if notes is not None:
@@ -80,7 +81,8 @@ class ResultColumn:
 
 def result_columns(result: type[Result]) -> tuple[ResultColumn, ...]:
     hints = typing.get_type_hints(result, include_extras=True)
-    del hints["has_notes"]
+    del hints["has_notes"], hints["last_columns"]
+    hints |= {name: hints.pop(name) for name in result.last_columns}
     if not hints:
         raise PluginError(f"{result.__name__} has no columns; annotate at least one")
     if taken := {"grp", "row", "notes"}.intersection(hints):

@@ -1,10 +1,28 @@
 """Table arguments as a function over columns receives them."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+Decoded = TypeVar("Decoded")
+
+
+class Packed(Protocol):
+    """All the rows of a table argument, of which a `Table` is one group's."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def column_names(self) -> dict[str, str]: ...
+    @property
+    def all_columns(self) -> Any: ...
+    @property
+    def cache(self) -> dict[object, object]: ...
+    def describe(self, rows: NDArray[np.intp]) -> str: ...
+    def is_argument(self, name: str, rows: NDArray[np.intp]) -> bool: ...
 
 
 class Table:
@@ -14,30 +32,48 @@ class Table:
     attributes.
 
     Attributes:
+        name: The argument's name.
         n_dropped: How many rows were left out for a missing value.
-        row_numbers: Each row's place in the input, for output that keeps the user's order.
     """
 
-    row_numbers: Any
-
-    def __init__(self, size: int, n_dropped: int, describe: Callable[[Any], str]) -> None:
+    def __init__(self, packed: Packed, positions: NDArray[np.intp], n_dropped: int) -> None:
+        self.name = packed.name
         self.n_dropped = n_dropped
-        self._size = size
-        self._describe = describe
+        self.positions = positions
+        self._packed = packed
 
     def __len__(self) -> int:
-        return self._size
+        return len(self.positions)
 
     def describe(self, rows: ArrayLike) -> str:
-        """Name the rows where a mask is true, for a message: "2 rows (id 7, 31)"."""
-        return self._describe(np.flatnonzero(rows))
+        """Name rows, given as a mask or as positions, for a message: "2 rows (id 7, 31)"."""
+        return self._packed.describe(self.positions[np.asarray(rows)])
 
 
 class Frame(Table):
-    """A table argument that brings all its columns, missing values included.
+    """A table argument that brings all its columns, missing values included."""
 
-    Attributes:
-        columns: An Arrow table.
-    """
+    @cached_property
+    def columns(self) -> Any:
+        """The rows, as an Arrow table."""
+        return self._packed.all_columns.take(self.positions)
 
-    columns: Any
+    @property
+    def names(self) -> list[str]:
+        return list(self._packed.column_names.values())
+
+    @property
+    def other_names(self) -> list[str]:
+        """The columns that don't merely repeat another argument, such as a weight or an id."""
+        return [name for name in self.names if not self._packed.is_argument(name, self.positions)]
+
+    def find(self, name: str) -> str | None:
+        """A column's own spelling, since SQL ignores case."""
+        return self._packed.column_names.get(name.lower())
+
+    def decoded(self, name: str, decode: Callable[[Any], Decoded]) -> Decoded:
+        """`decode` of a whole Arrow column, once for all groups. Index it by `positions`."""
+        cache = self._packed.cache
+        if (name, decode) not in cache:
+            cache[name, decode] = decode(self._packed.all_columns[name])
+        return cast(Decoded, cache[name, decode])
