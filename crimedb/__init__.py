@@ -10,6 +10,7 @@ from crimedb._connection import connect, register
 from crimedb._declare.function import scalar_function, table_function
 from crimedb._declare.kinds import (
     Booleans,
+    ColumnOf,
     Dates,
     Ids,
     Integers,
@@ -49,6 +50,7 @@ __all__ = [
     "Booleans",
     "CannotAnalyzeError",
     "Column",
+    "ColumnOf",
     "Dates",
     "Demo",
     "Design",

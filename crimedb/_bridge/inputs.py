@@ -82,7 +82,7 @@ class Input:
             self._check(column, missing[column.name])
 
     def label(self, column: ColumnParameter) -> str:
-        return f"{self.table.name}.{column.name}" if self.table.fixed_columns else column.name
+        return f"{self.table.name}.{column.name}" if column.is_fixed else column.name
 
     @property
     def stored_crs(self) -> dict[str, str | None]:
@@ -188,7 +188,7 @@ class Input:
         return pa.table({name: self.packed[name].values for name in names})
 
     def _is_given(self, column: ColumnParameter) -> bool:
-        if not self.table.fixed_columns:
+        if not column.is_fixed:
             return column.required or self.packed[field(column, "type")].as_py() != '"NULL"'
         names = list(self.column_names.values())
         if column.name.lower() in self.column_names:

@@ -29,6 +29,7 @@ CREATE OR REPLACE TEMP MACRO _crimedb_storable(x, message) AS if(
     error(message), x);
 CREATE OR REPLACE TEMP MACRO _crimedb_missing(x) AS
     x IS NULL OR (typeof(x) IN ('DOUBLE', 'FLOAT') AND isnan(TRY_CAST(x AS DOUBLE)));
+CREATE OR REPLACE TEMP MACRO _crimedb_given_or(x "NULL", other) AS other, (x, other) AS x;
 CREATE OR REPLACE TEMP MACRO _crimedb_finite(x) AS if(isfinite(x), x, NULL);
 CREATE OR REPLACE TEMP MACRO _crimedb_key(x BIGINT) AS x::BIGINT, (x) AS CASE
     WHEN _crimedb_missing(x) THEN NULL

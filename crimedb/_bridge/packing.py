@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from crimedb._bridge import macros
 from crimedb._declare.function import Function
-from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE
+from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE, ColumnOf
 from crimedb._declare.parameters import ColumnParameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW
 from crimedb._formula.formula import Formula
@@ -37,10 +37,10 @@ def pack_table(
     fields: dict[str, str] = {}
     order_by, own = [], {}
     for column in columns:
-        value = identifier(column.name) if table.fixed_columns else macros.column_sql(column)
+        value = _value_sql(column)
         fields |= _column_fields(column, value)
         order_by.append(column.kind.conversion.format(value))
-        if column.kind is VALUE and not table.fixed_columns:
+        if column.kind is VALUE and not column.is_fixed:
             fields[field(column, "name")] = f"any_value({macros.name_sql(column)})"
             fields[COLUMN_NAMES] = names
         if column in returned:
@@ -53,7 +53,8 @@ def pack_table(
     if table.fixed_columns:
         fields[STORED_GROUP] = "list(_crimedb_key(grp)) FILTER (typeof(grp) <> '\"NULL\"')"
         # An absent column becomes NULL here, so that Python can name it in an error of our own.
-        blanks = [f"NULL AS {identifier(column.name)}" for column in columns] + ["NULL AS grp"]
+        wanted = [*(column.name for column in table.fixed_columns), "grp"]
+        blanks = [f"NULL AS {identifier(name)}" for name in wanted]
         source = f"(FROM {source} UNION ALL BY NAME SELECT {', '.join(blanks)} WHERE false)"
     if not table.is_weights:
         fields[ROW] = f"list({ROW})"
@@ -64,6 +65,15 @@ def pack_table(
         fields[GROUP] = f"list(_crimedb_key({GROUP}))"
         own[kept(table.name, GROUP)] = GROUP
     return _pack(source, table.name, fields, own, frame)
+
+
+def _value_sql(column: ColumnParameter) -> str:
+    if column.is_fixed:
+        return identifier(column.name)
+    owner = column.hint.marker(ColumnOf)
+    if owner and owner.otherwise:
+        return f"_crimedb_given_or({macros.column_sql(column)}, {identifier(owner.otherwise)})"
+    return macros.column_sql(column)
 
 
 def _frame_columns(options: Mapping[str, object]) -> str:

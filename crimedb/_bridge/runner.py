@@ -92,10 +92,10 @@ class _Call:
             )
             table.row_numbers = given.row_numbers[rows]
             columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
-            if given.table.fixed_columns:
-                vars(table).update({c.name: columns.get(c.name) for c in given.table.fixed_columns})
-            else:
-                arguments |= columns
+            fixed = {c.name: columns.pop(c.name, None) for c in given.table.fixed_columns}
+            vars(table).update(fixed)
+            arguments |= columns
+            if not fixed:
                 areas = given if given.id_column else areas
         return self.function.python(**arguments, **self.options)
 

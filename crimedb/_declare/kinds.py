@@ -83,6 +83,18 @@ class Values:
         return Values(self.array.take(rows), self.name)
 
 
+@dataclass(frozen=True)
+class ColumnOf:
+    """In `Annotated`: the table that a column is an expression over, if not the one before it.
+
+    Attributes:
+        otherwise: The fixed column of that table which stands in when the call gives none.
+    """
+
+    table: str
+    otherwise: str | None = None
+
+
 class KeepMissing:
     """In `Annotated`: rows where this column is missing reach the function too."""
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, VALUE, Hint, Kind, Values
+from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, VALUE, ColumnOf, Hint, Kind, Values
 from crimedb._declare.options import is_option_type
 from crimedb._declare.query import Column, Relation
 from crimedb._declare.tables import Frame, Table
@@ -41,6 +41,7 @@ class ColumnParameter(Parameter):
 
     table: str
     kind: Kind
+    is_fixed: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ def table_parameters(python: Callable[..., Any]) -> list[Parameter]:
             open_table = open_table if table.fixed_columns else name
             parameters.append(table)
         elif kind := _column_kind(hint):
-            if open_table is None:
+            owner = _owner(name, hint, parameters) or open_table
+            if owner is None:
                 raise PluginError(f"the column {name} has no table; put a crimedb.Table before it")
             if default is not REQUIRED and default is not None:
                 raise PluginError(f"the column {name} has a default; only None can be one")
-            parameters.append(ColumnParameter(name, hint, default, open_table, kind))
+            parameters.append(ColumnParameter(name, hint, default, owner, kind))
         elif is_option_type(hint):
             if default is None and not (hint.optional or hint.base is Any):
                 raise PluginError(f"{name} has the default None; add `| None` to its type")
@@ -121,6 +123,21 @@ def _signature(python: Callable[..., Any]) -> list[tuple[str, Hint, Any]]:
     return found
 
 
+def _owner(name: str, hint: Hint, earlier: list[Parameter]) -> str | None:
+    wanted = hint.marker(ColumnOf)
+    if wanted is None:
+        return None
+    for table in earlier:
+        if isinstance(table, TableParameter) and table.name == wanted.table:
+            stand_ins = [None, *(column.name for column in table.fixed_columns)]
+            if wanted.otherwise in stand_ins and not table.is_weights:
+                return table.name
+    raise PluginError(
+        f"the column {name} has {wanted}; name a table before it, and one of that table's fixed "
+        "columns if any"
+    )
+
+
 def _column_kind(hint: Hint) -> Kind | None:
     return hint.marker(Kind) or _CLASS_KINDS.get(hint.base)
 
@@ -138,7 +155,6 @@ def _fixed_columns(table: str, declared: type) -> tuple[ColumnParameter, ...]:
             raise PluginError(f"{table}.{name} would hide a part of crimedb.Table; rename it")
         if kind is None:
             raise PluginError(f"{table}.{name} needs a column type, such as crimedb.Numbers")
-        columns.append(
-            ColumnParameter(name, hint, None if hint.optional else REQUIRED, table, kind)
-        )
+        default = None if hint.optional else REQUIRED
+        columns.append(ColumnParameter(name, hint, default, table, kind, is_fixed=True))
     return tuple(columns)
