@@ -25,6 +25,8 @@ ECCENTRICITY_SQUARED = 6.69437999014e-3
 # Web Mercator and continental projections don't, and are measured on the ellipsoid.
 MAX_SCALE_ERROR = 0.005
 SCALE_SAMPLES = 64
+# Degrees stay degrees when this share of them is a placeholder such as -999.
+STRAY_SHARE = 0.02
 
 
 def parse_crs(text: str) -> pyproj.CRS:
@@ -45,6 +47,10 @@ def transformer(source: str, target: str) -> Callable[[Floats, Floats], tuple[Fl
     return pyproj.Transformer.from_crs(
         parse_crs(source), parse_crs(target), always_xy=True
     ).transform
+
+
+def _could_be_degrees(longitude: Floats, latitude: Floats) -> NDArray[np.bool_]:
+    return (longitude >= -180) & (longitude <= 360) & (np.abs(latitude) <= 90)
 
 
 class Space:
@@ -106,19 +112,22 @@ class Space:
         x, y = x[known], y[known]
         if not len(x):
             return 1.0
-        could_be_degrees = x.min() >= -180 and x.max() <= 360 and np.abs(y).max() <= 90
         if self.crs is None:
-            self._refuse_doubtful_units(bool(could_be_degrees))
+            self._refuse_doubtful_units(x, y)
             return 1.0
         if self.is_geographic:
-            if not could_be_degrees:
+            if not _could_be_degrees(x, y).all():
                 raise InputError(
                     f"{self._argument} should hold longitude and latitude, but x runs from "
                     f"{x.min():g} to {x.max():g} and y from {y.min():g} to {y.max():g}; put "
-                    "longitude first, or give the true CRS"
+                    "longitude first, make placeholders NULL, or give the true CRS"
                 )
             return None
         crs = parse_crs(self.crs)
+        if crs.is_geocentric or len(crs.axis_info) < 2:
+            raise InputError(
+                f"{self._argument} has the CRS {crs.name}, which is not one for maps; check it"
+            )
         unit = float(crs.axis_info[0].unit_conversion_factor)
         if not crs.is_projected:
             return unit
@@ -129,11 +138,17 @@ class Space:
         scale = self._steps_on_ellipsoid(x[samples], y[samples], directions)
         return unit if np.abs(scale / unit - 1).max() <= MAX_SCALE_ERROR else None
 
-    def _refuse_doubtful_units(self, could_be_degrees: bool) -> None:
-        if could_be_degrees:
+    def _refuse_doubtful_units(self, x: Floats, y: Floats) -> None:
+        if _could_be_degrees(x, y).mean() >= 1 - STRAY_SHARE:
             raise InputError(
                 f"{self._argument} has no CRS and its coordinates could be longitude and "
                 f"latitude; add crs := 'EPSG:4326' if they are, or crs := '{PLANAR}' if not"
+            )
+        if _could_be_degrees(y, x).mean() >= 1 - STRAY_SHARE:
+            raise InputError(
+                f"{self._argument} has no CRS and its coordinates could be latitude and then "
+                "longitude; if they are, put longitude first and add crs := 'EPSG:4326', and if "
+                f"not, add crs := '{PLANAR}'"
             )
         with side_connection() as con:
             old_files = con.execute(

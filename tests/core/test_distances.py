@@ -118,3 +118,25 @@ def test_two_inputs_are_brought_into_one_crs():
             assert column(con, f"SELECT metres FROM gap({call})") == expected
         with refused("other has no CRS while geom has one"):
             rows(con, "FROM gap(p, geom, q, g)")
+
+
+@pytest.mark.parametrize(
+    ("point", "with_crs"),
+    [
+        ("ST_Point(34 + id / 1e3, -118)", "put longitude first"),
+        ("ST_Point(-118, if(id = 0, -999, 34 + id / 1e3))", "make placeholders NULL"),
+    ],
+)
+def test_swapped_or_soiled_degrees_are_never_taken_for_metres(con, point, with_crs):
+    con.execute(f"CREATE TABLE p AS SELECT range AS id, {point} AS geom FROM range(100)")
+    with refused("geom has no CRS.*crs := 'EPSG:4326'.*crs := 'planar'"):
+        rows(con, METRES.format(""))
+    with refused(with_crs):
+        rows(con, METRES.format(", crs := 'EPSG:4326'"))
+
+
+@pytest.mark.parametrize("crs", ["EPSG:5703", "EPSG:4978"])
+def test_a_crs_of_heights_or_of_space_is_refused(con, crs):
+    create_points(con, LONDON_LEEDS, tagged=False)
+    with refused("not one for maps"):
+        rows(con, METRES.format(f", crs := '{crs}'"))
