@@ -42,6 +42,9 @@ class _Compiler(DuckDBCompiler):
     # Ibis's DuckDB compiler would turn geometry into bare WKB, and so lose its CRS.
     to_sqlglot = SQLGlotCompiler.to_sqlglot
 
+    def visit_GeoAsBinary(self, op: Any, *, arg: Any) -> Any:  # noqa: N802
+        return self.f.st_aswkb(arg)
+
     def visit_GeoConvert(self, op: Any, *, target: Any, **arguments: Any) -> Any:  # noqa: N802
         # Told both systems, ST_Transform returns geometry that has neither.
         return self.f.st_setcrs(super().visit_GeoConvert(op, target=target, **arguments), target)
@@ -86,13 +89,25 @@ class Backend(DuckDBBackend):
     def to_pyarrow(self, expr: Any, /, **options: Any) -> Any:
         if not (isinstance(expr, ibis.Table) and expr.schema().geospatial):
             return super().to_pyarrow(expr, **options)
-        # DuckDB's own GeoArrow fields hold any CRS; Ibis's hold only an EPSG code.
         table = self._to_duckdb_relation(expr, **options).to_arrow_table()
-        fields = [
-            table.field(field.name) if field.name in expr.schema().geospatial else field
-            for field in expr.schema().to_pyarrow()
-        ]
-        return table.cast(pa.schema(fields))
+        return table.cast(_arrow_schema(expr, table.schema))
+
+    def to_pyarrow_batches(
+        self, expr: Any, /, *, chunk_size: int = 1_000_000, **options: Any
+    ) -> Any:
+        table = expr.as_table()
+        reader = self._to_duckdb_relation(table, **options).to_arrow_reader(chunk_size)
+        schema = _arrow_schema(table, reader.schema)
+        return pa.RecordBatchReader.from_batches(schema, (batch.cast(schema) for batch in reader))
+
+    def to_polars(self, expr: Any, /, **options: Any) -> Any:
+        # Polars has no geometry.
+        if isinstance(expr, ibis.Table):
+            shapes = {name: expr[name].as_binary() for name in expr.schema().geospatial}
+            expr = expr.mutate(**shapes) if shapes else expr
+        elif expr.type().is_geospatial():
+            expr = expr.as_binary().name(expr.get_name())
+        return super().to_polars(expr, **options)
 
     def create_table(
         self,
@@ -119,8 +134,7 @@ class Backend(DuckDBBackend):
                 f"the columns {types.null_fields} have no type; cast them"
             )
         columns = [
-            self._cast(identifier(column) if column in table.columns else "NULL", dtype)
-            + f" AS {identifier(column)}"
+            f"{self._stored(table, column, dtype)} AS {identifier(column)}"
             for column, dtype in types.items()
         ]
         place = self._to_sqlglot_table(database)
@@ -135,14 +149,20 @@ class Backend(DuckDBBackend):
     def typed_nulls(self, schema: Any) -> str:
         """A select list that stands in for a table with this schema."""
         return ", ".join(
-            f"{self._cast('NULL', dtype, always=True)} AS {identifier(name)}"
-            for name, dtype in schema.items()
+            f"{self._cast('NULL', dtype)} AS {identifier(name)}" for name, dtype in schema.items()
         )
 
-    def _cast(self, value: str, dtype: Any, always: bool = False) -> str:
-        # Geometry may have a CRS that Ibis's type can't name.
-        keeps_own_type = dtype.is_geospatial() and not (always or dtype.srid or value == "NULL")
-        if keeps_own_type or dtype.is_unknown() or dtype.is_null():
+    def _stored(self, table: Any, column: str, dtype: Any) -> str:
+        if column not in table.columns:
+            return self._cast("NULL", dtype)
+        # Geometry may have a CRS that Ibis's type can't name, or names otherwise, as OGC:CRS84.
+        own = table[column].type()
+        if dtype.is_geospatial() and own.is_geospatial() and dtype.srid in (None, own.srid):
+            return identifier(column)
+        return self._cast(identifier(column), dtype)
+
+    def _cast(self, value: str, dtype: Any) -> str:
+        if dtype.is_unknown() or dtype.is_null():
             return value
         return f"CAST({value} AS {self.compiler.type_mapper.to_string(dtype)})"
 
@@ -162,6 +182,14 @@ class Backend(DuckDBBackend):
             for name, crs in zip(names, systems, strict=True)
             if crs
         }
+
+
+def _arrow_schema(table: Any, from_duckdb: Any) -> Any:
+    # DuckDB's own GeoArrow fields hold any CRS; Ibis's hold only an EPSG code.
+    return pa.schema(
+        from_duckdb.field(field.name) if field.name in table.schema().geospatial else field
+        for field in table.schema().to_pyarrow()
+    )
 
 
 _opened: list[weakref.ref[Backend]] = []

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
 import duckdb
@@ -61,6 +62,8 @@ def for_ibis(function: Function) -> Callable[..., Any]:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"{function.signature}: {error}") from None
+        if isinstance(given.get("by"), list | tuple) and not given["by"]:
+            del given["by"]
         return (_scalar if function.is_scalar else _table)(function, given)
 
     call.__name__ = call.__qualname__ = function.name
@@ -116,7 +119,7 @@ def _scalar(function: Function, given: dict[str, Any]) -> Any:
 def _as_table(function: Function, name: str, value: Any) -> Any:
     if isinstance(value, ibis.Table):
         return value
-    if isinstance(value, str | ibis.Expr | ibis.Deferred) or value is None:
+    if isinstance(value, str | os.PathLike | int | float | ibis.Expr | ibis.Deferred | None):
         raise InputError(
             f"{function.name}: {name} is a {type(value).__name__}; give an Ibis table, such as "
             "con.table('name'), or a data frame"
@@ -126,8 +129,16 @@ def _as_table(function: Function, name: str, value: Any) -> Any:
 
 def _column(function: Function, name: str, table: Any, value: Any) -> tuple[Any, str]:
     """The table, with the expression added if need be, and the SQL that names the column."""
+    is_list = isinstance(value, list | tuple) and name == "by"
+    for part in value if is_list else [value]:
+        # Ibis would make one constant of a column of values, and `by` one group.
+        if isinstance(part, Sized) and not isinstance(part, str | ibis.Expr | ibis.Deferred):
+            raise InputError(
+                f"{function.name}: {name} is a {type(part).__name__}, whose values aren't tied to "
+                "rows; add it to the table and give the column's name"
+            )
     try:
-        if isinstance(value, list | tuple) and name == "by":
+        if is_list:
             parts = table.bind(*value)
             value = ibis.struct({part.get_name(): part for part in parts})
         if isinstance(value, str):

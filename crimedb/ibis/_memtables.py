@@ -1,4 +1,4 @@
-"""Keep a GeoDataFrame's geometry and CRS, which `ibis.memtable` turns into plain bytes."""
+"""Keep the geometry and CRS of GeoDataFrames and GeoArrow, which `ibis.memtable` makes bytes."""
 
 import functools
 from typing import Any
@@ -17,18 +17,38 @@ def keep_geometry() -> None:
 
     def memtable(data: Any, **options: Any) -> Any:
         table = stock(data, **options)
-        return _with_geometry(table.op(), data) if isinstance(data, GeoDataFrame) else table
+        shapes = _geometry_columns(data)
+        return _with_geometry(table.op(), shapes) if shapes else table
 
     ibis.expr.api._memtable = functools.wraps(stock)(memtable)
 
 
-def _with_geometry(plain: Any, frame: Any) -> Any:
+def _geometry_columns(data: Any) -> dict[int, Any]:
+    """A GeoSeries for the position of each."""
+    if isinstance(data, GeoDataFrame):
+        columns = enumerate(values for _, values in data.items())
+        return {position: values for position, values in columns if isinstance(values, GeoSeries)}
+    if isinstance(data, pa.Table):
+        return {
+            position: GeoDataFrame.from_arrow(data.select([position])).geometry
+            for position, field in enumerate(data.schema)
+            if _extension_name(field).startswith("geoarrow.")
+        }
+    return {}
+
+
+def _extension_name(field: Any) -> str:
+    # Arrow knows an extension type only once some library has registered it.
+    unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", unregistered))
+
+
+def _with_geometry(plain: Any, columns: dict[int, Any]) -> Any:
     table, types = plain.data.to_pyarrow(plain.schema), dict(plain.schema)
-    for position, name in enumerate(plain.schema):
-        values = frame.iloc[:, position]
-        if isinstance(values, GeoSeries):
-            # GeoArrow carries the CRS, and DuckDB reads it as GEOMETRY.
-            shapes = pa.table(GeoDataFrame(geometry=values).to_arrow(index=False))
-            table = table.set_column(position, shapes.field(0).with_name(name), shapes[0])
-            types[name] = dt.GeoSpatial(srid=values.crs and values.crs.to_epsg(100))
+    for position, values in columns.items():
+        name = plain.schema.names[position]
+        # GeoArrow carries the CRS, and DuckDB reads it as GEOMETRY.
+        shapes = pa.table(GeoDataFrame(geometry=values).to_arrow(index=False))
+        table = table.set_column(position, shapes.field(0).with_name(name), shapes[0])
+        types[name] = dt.GeoSpatial(srid=values.crs and values.crs.to_epsg(100))
     return ops.InMemoryTable(plain.name, ibis.schema(types), PyArrowTableProxy(table)).to_expr()

@@ -207,3 +207,29 @@ def test_ibis_installs_nothing_and_needs_no_connection(tmp_path):
     )
     assert (done.stdout, done.stderr) == ("EPSG:4326\n", "")
     assert not (tmp_path / ".duckdb").exists()
+
+
+@pytest.mark.parametrize("crs", ["OGC:CRS84", "EPSG:2264"])
+def test_geometry_is_cached_streamed_and_taken_back_from_arrow(backend, crs):
+    counties = backend.sql(f"SELECT fips, ST_Transform(geom, '{crs}') AS geom FROM counties")
+    smoothed = ci.smooth_rates(counties, "fips", "fips")
+    expected = smoothed.execute()
+    streamed = smoothed.to_pyarrow_batches(chunk_size=30).read_all()
+    for table in (
+        smoothed.cache(),
+        backend.create_table("stored", smoothed.to_pyarrow()),
+        ci.smooth_rates(streamed, "fips", "fips"),
+    ):
+        found = table.execute()
+        assert found.crs == expected.crs
+        assert found.geometry.equals(expected.geometry)
+    assert list(shapely.from_wkb(smoothed.to_polars()["geom"])) == list(expected.geometry)
+    assert list(shapely.from_wkb(smoothed.geom.to_polars())) == list(expected.geometry)
+
+
+def test_loose_values_are_not_taken_for_a_column(panel):
+    frame = panel.execute()
+    for by in (frame.year, frame.year.to_numpy(), ["fips", frame.year]):
+        with pytest.raises(crimedb.InputError, match=r"by is a .* give the column's name"):
+            ci.smooth_rates(frame, "murders", "population", by=by)
+    assert ci.smooth_rates(panel, "murders", "population", by=[]).count().execute() == len(frame)
