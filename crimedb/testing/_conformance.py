@@ -11,7 +11,7 @@ import duckdb
 
 from crimedb._connection import connect
 from crimedb._declare.kinds import KeepMissing
-from crimedb._errors import Error, PluginError, explain
+from crimedb._errors import Error, InputError, PluginError, explain
 from crimedb._sessions import session_of
 from crimedb._sql import identifier
 from crimedb.testing._example import ROWS, Call, run_example
@@ -43,6 +43,9 @@ def check_conformance(
         checks: Some of the names in `CHECKS`. By default all run.
     """
     name = function if isinstance(function, str) else function.__name__
+    chosen = list(CHECKS if checks is None else [checks] if isinstance(checks, str) else checks)
+    if unknown := [check for check in chosen if check not in CHECKS]:
+        raise InputError(f"there is no check {unknown[0]!r}; choose from {', '.join(CHECKS)}")
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
@@ -55,7 +58,7 @@ def check_conformance(
             call = run_example(con, session_of(con).functions[name])
             expected = _fetch(con, call.sql)
             _require(bool(expected), "it gives no rows")
-            for check in CHECKS if checks is None else checks:
+            for check in chosen:
                 CHECKS[check](con, call, expected)
         except (duckdb.Error, PluginError, ConformanceError) as error:
             raise ConformanceError(f"{name} fails the check {check!r}: {explain(error)}") from None
@@ -79,6 +82,17 @@ def _row_order(con: Connection, call: Call, expected: Rows) -> None:
     con.execute("SET threads = 1")
     _compare(_fetch(con, call.sql), expected, "shuffled rows on one thread give another result")
     con.execute("RESET threads")
+    if call.function.is_scalar:
+        # DuckDB cuts a long table into batches wherever it likes.
+        halves = [
+            call.with_table(ROWS, f"FROM {{}} QUALIFY row_number() OVER () % 2 = {half}")
+            for half in (0, 1)
+        ]
+        _compare(
+            [row for half in halves for row in _fetch(con, half.sql)],
+            expected,
+            "a row's result depends on the others in its batch, as only a table function's may",
+        )
 
 
 def _by(con: Connection, call: Call, expected: Rows) -> None:
@@ -93,7 +107,8 @@ def _by(con: Connection, call: Call, expected: Rows) -> None:
     # A per-row result passes this column through, and any other gains it.
     is_passed = function.rows_of == table
     if is_passed:
-        call = call.with_table(table, f"SELECT *, {GROUP} AS grp FROM {{}}")
+        others = "columns(lambda name: lower(name) != 'grp')"
+        call = call.with_table(table, f"SELECT {others}, {GROUP} AS grp FROM {{}}")
     keys = f"SELECT DISTINCT {GROUP} FROM ({call.tables[table]}) ORDER BY 1"
     separate = {}
     for number in range(min(GROUPS_COMPARED, len(con.sql(keys)))):

@@ -70,9 +70,9 @@ def run_example(con: duckdb.DuckDBPyConnection, function: Function) -> Call:
 
     positions = iter(each.name for each in function.parameters if each.required)
     arguments = {
-        child["alias"] or next(positions): render(select_list=[child | {"alias": ""}]).removeprefix(
-            "SELECT "
-        )
+        child["alias"].lower() or next(positions): render(
+            select_list=[child | {"alias": ""}]
+        ).removeprefix("SELECT ")
         for child in node["children"]
     }
     sources = {
@@ -83,8 +83,9 @@ def run_example(con: duckdb.DuckDBPyConnection, function: Function) -> Call:
     if function.is_scalar:
         has_rows = select["from_table"]["type"] != "EMPTY"
         sources[ROWS] = (select if has_rows else _parse(con, "FROM range(1)"))["from_table"]
+    ctes = {cte["key"]: cte for scope in (parsed, select) for cte in scope["cte_map"]["map"]}
     for name, source in sources.items():
-        query = render(cte_map=parsed["cte_map"], from_table=source)
+        query = render(cte_map={"map": list(ctes.values())}, from_table=source)
         con.execute(f"CREATE OR REPLACE TEMP TABLE stored_{name} AS {query}")
     return Call(function, {name: f"FROM stored_{name}" for name in sources}, arguments)
 

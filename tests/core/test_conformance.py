@@ -130,3 +130,37 @@ def test_a_sound_function_passes(function):
 def test_a_fault_is_caught(function, complaint):
     with pytest.raises(ConformanceError, match=complaint):
         check_conformance(function)
+
+
+def test_a_scalar_that_looks_at_its_batch_fails():
+    @crimedb.scalar_function
+    def centred(value: crimedb.Numbers) -> crimedb.Numbers:
+        """Subtract the mean.
+
+        Example:
+            SELECT centred(murders) FROM demo_data('nc_murders')
+        """
+        return value - value.mean()
+
+    with pytest.raises(ConformanceError, match="depends on the others in its batch"):
+        check_conformance(centred, checks=["row_order"])
+
+
+class Doubled(crimedb.PerRow):
+    twice: crimedb.Numbers
+
+
+def test_an_example_may_nest_shout_and_have_a_grp_of_its_own():
+    @crimedb.table_function
+    def doubled(source: crimedb.Table, value: crimedb.Numbers) -> Doubled:
+        """Double each value.
+
+        Example:
+            FROM (WITH t AS (SELECT range AS x, x % 2 AS kind, 1 AS grp FROM range(9))
+                  FROM DOUBLED(t, x, BY := kind))
+        """
+        return Doubled(twice=2 * value)
+
+    check_conformance(doubled, checks="by")
+    with pytest.raises(crimedb.InputError, match="no check 'nul'; choose from schema"):
+        check_conformance(doubled, checks=["nul"])
