@@ -55,7 +55,8 @@ def connect(
         # DuckDB refuses a second connection to a file unless its config is the same. So our own
         # settings stay out of the config, and a new file gets its format from a first, brief visit.
         is_file = path and not path.startswith(":")
-        if is_file and not read_only and not Path(path).expanduser().exists():
+        expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's fails on ~draft)
+        if is_file and not read_only and not expanded.exists():
             duckdb.connect(path, config={**STORAGE, **settings}).close()
         con = duckdb.connect(path, read_only=read_only, config=settings)
         try:

@@ -59,4 +59,6 @@ def examples(first: Sequence[object], total: int) -> str:
 def explain(error: Exception) -> str:
     """An error's message, less DuckDB's excerpt of the SQL, whose lines are not the user's."""
     message = re.sub(r"\s*\nLINE \d+:.*", "", str(error), flags=re.DOTALL)
+    # DuckDB puts this before an error that comes after a result's first rows.
+    message = re.sub(r"\A.*closed pending query result\nError: ", "", message)
     return message.removeprefix("Invalid Input Error: ").strip()

@@ -42,8 +42,9 @@ def is_complete(script: str) -> bool:
     statements = split(script)
     if not statements or statements[-1].has_semicolon:
         return True
+    # Only after nothing but closed comments is a new semicolon the first token.
     last = statements[-1].sql
-    return not duckdb.tokenize(last) and last.startswith("/*") and "*/" in last
+    return [offset for offset, _ in duckdb.tokenize(f"{last}\n;")] == [len(last.encode()) + 1]
 
 
 def _prose(above: str, is_first: bool) -> str:

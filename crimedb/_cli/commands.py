@@ -1,5 +1,6 @@
 """The `crimedb` command, and its subcommands that run SQL."""
 
+import io
 import re
 import sys
 import warnings
@@ -26,11 +27,13 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         # A mistyped command must not become a new database file.
         is_database = args[0].endswith(DATABASE_SUFFIXES) or Path(args[0]).is_file()
-        if args[0] not in self.commands and is_database:
+        if args[0] not in self.commands and (is_database or args[0].startswith("-")):
             args = ["shell", *args]
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
@@ -39,6 +42,10 @@ class _Commands(click.Group):
             return None
         except (Error, duckdb.Error) as error:
             raise click.ClickException(explain(error)) from None
+        except BrokenPipeError:  # Click ends quietly when the reader has had enough.
+            raise
+        except OSError as error:
+            raise click.ClickException(str(error)) from None
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
@@ -53,7 +60,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     commands=[demo, plugin],
     invoke_without_command=True,
     subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True},
 )
 @click.version_option(package_name="crimedb")
 @click.option("--exclude-plugin", multiple=True, metavar="NAME", help="Leave a plugin out.")

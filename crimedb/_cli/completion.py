@@ -56,13 +56,18 @@ class SqlCompleter(Completer):
             names = [each.name for each in function.parameters if not each.required]
             for name in names + ["by"] * bool(function.grouped):
                 yield name, f"{name} := ", "option"
-        yield from ((name, f"{name}(", each.plugin) for name, each in self._functions.items())
+        is_qualified = before.endswith(".")
+        if not is_qualified:
+            yield from ((name, f"{name}(", each.plugin) for name, each in self._functions.items())
+        for name, each in self._functions.items():
+            if not each.is_scalar and re.search(rf"(?i)\b{name}\s*\(", whole):
+                yield from ((out.name, out.name, f"column of {name}") for out in each.columns_out)
         try:
-            yield from self._from_database(whole)
+            yield from self._from_database(whole, only_names=is_qualified)
         except duckdb.Error:  # A failed transaction answers no query until it is rolled back.
             return
 
-    def _from_database(self, statement: str) -> Iterator[Candidate]:
+    def _from_database(self, statement: str, only_names: bool) -> Iterator[Candidate]:
         con = self._shell.con
         keywords = dict(con.execute("FROM duckdb_keywords()").fetchall())
 
@@ -77,6 +82,8 @@ class SqlCompleter(Completer):
         named = [each for each in tables if re.search(rf"(?i)\b{re.escape(each[0])}\b", statement)]
         for table, columns in named or tables:
             yield from ((name, spelled(name), f"column of {table}") for name in columns)
+        if only_names:
+            return
         yield from ((word, word.upper(), "") for word in keywords)
         others = con.execute(
             "SELECT DISTINCT function_name FROM duckdb_functions() "

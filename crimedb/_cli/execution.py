@@ -49,7 +49,7 @@ class Runner:
         except (duckdb.Error, RuntimeError) as error:
             # DuckDB reports Ctrl-C in several ways, depending on the thread that it reached.
             if isinstance(error, duckdb.InterruptException) or re.search(
-                r"^Query interrupted|: interrupted$|KeyboardInterrupt", explain(error)
+                r"^Query interrupted|: interrupted$|(^|: )KeyboardInterrupt", explain(error)
             ):
                 raise KeyboardInterrupt from None
             raise StatementError(place, error) from None

@@ -3,8 +3,11 @@
 import csv
 import json
 import re
+import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TextIO
 
 import duckdb
@@ -17,6 +20,7 @@ TABLE_ROWS = 200
 CELL_WIDTH = 60
 GEOMETRY_WIDTH = 30
 ROWS_PER_FETCH = 10_000
+PLAN_COLUMNS = ["explain_key", "explain_value"]
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -45,7 +49,8 @@ def start(result: duckdb.DuckDBPyRelation, style: str) -> Callable[[TextIO], Non
         return lambda out: _write_csv(names, rows, out)
     if style == "markdown":
         return lambda out: _write_markdown(names, types, rows, out)
-    text = _table(names, types, rows, notes)
+    is_plan = names == PLAN_COLUMNS
+    text = _plan(rows) if is_plan else _table(names, types, rows, notes)
     return lambda out: print(text, file=out)
 
 
@@ -102,6 +107,10 @@ def _write_markdown(names: list[str], types: list[str], rows: Iterator[Row], out
     print(_layout([escaped(name) for name in names], types, body, "pipe"), file=out)
 
 
+def _plan(rows: Iterator[Row]) -> str:
+    return "\n".join(_one_line(line) for _, plan in rows for line in str(plan).splitlines())
+
+
 def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int | None) -> str:
     """A table for people. Notes go below it, in full, also those of rows that aren't shown."""
     counts: Counter[str] = Counter()
@@ -129,7 +138,7 @@ def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int |
     ]
     body = [[cell(row, column) for column in columns] for row in shown]
     heads = [_one_line(names[column]) for column in columns]
-    lines = [_layout(heads, [types[column] for column in columns], body, "simple")]
+    lines = [_fitted(heads, [types[column] for column in columns], body)]
     if total > len(shown):
         lines.append(f"({len(shown)} of {total:,} rows; --format csv gives them all)")
     elif not total:
@@ -139,6 +148,24 @@ def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int |
         for sentence, count in counts.items()
     ]
     return "\n".join(lines)
+
+
+def _fitted(names: list[str], types: list[str], body: list[list[str]]) -> str:
+    """Columns that a terminal would wrap go below instead, in blocks with numbered rows."""
+    whole = _layout(names, types, body, "simple")
+    rule, room = whole.split("\n", 2)[1], shutil.get_terminal_size().columns
+    if len(rule) <= room or len(names) == 1 or not sys.stdout.isatty():
+        return whole
+
+    def block(start: int, end: int) -> str:
+        numbered = [[str(number), *row[start:end]] for number, row in enumerate(body, 1)]
+        return _layout(["#", *names[start:end]], ["INTEGER", *types[start:end]], numbered, "simple")
+
+    starts, dashes = [0], rule.split()
+    for column in range(1, len(names)):
+        if len("  ".join([str(TABLE_ROWS), *dashes[starts[-1] : column + 1]])) > room:
+            starts.append(column)
+    return "\n\n".join(block(start, end) for start, end in pairwise([*starts, len(names)]))
 
 
 def _one_line(text: str) -> str:

@@ -54,11 +54,17 @@ def interact(shell: Shell, database: str) -> None:
         except EOFError:
             return
         try:
-            shell.run(text)
+            shell.run(_with_dot(text))
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
         except click.ClickException as error:
             error.show()
+
+
+def _with_dot(text: str) -> str:
+    """Take the words that a newcomer tries first for the commands that they mean."""
+    word = text.strip().removesuffix(";").lower()
+    return f".{word}" if word in ("help", "exit", "quit") else text
 
 
 def _history() -> History:
@@ -79,7 +85,7 @@ def _enter_runs_complete_input() -> KeyBindings:
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
-        elif buffer.text.lstrip().startswith(".") or _script.is_complete(buffer.text):
+        elif _with_dot(buffer.text).lstrip().startswith(".") or _script.is_complete(buffer.text):
             buffer.validate_and_handle()
         else:
             buffer.insert_text("\n")

@@ -1,5 +1,6 @@
 """The shell's language: SQL statements, and commands that begin with a dot."""
 
+import os
 import re
 import time
 from collections.abc import Callable
@@ -39,6 +40,10 @@ class Shell:
 
     def run(self, text: str, origin: str | None = None) -> None:
         """Stop at the first error. It names the line if the text has an `origin`, even ""."""
+        # DuckDB would drop whatever follows a NUL. Surrogates stand for bytes that aren't UTF-8.
+        if stray := re.search(r"[\0\ud800-\udfff]", text):
+            place = _place(origin, text.count("\n", 0, stray.start()) + 1)
+            raise StatementError(place, InputError("this is not UTF-8 text; save it as UTF-8"))
         start = 0
         for command in _COMMAND.finditer(text):
             if not _script.is_complete(text[start : command.start()]):
@@ -46,7 +51,7 @@ class Shell:
             self._run_sql(text, start, command.start(), origin)
             start = command.end()
             try:
-                self._run_command(command[1].lower(), command[2].strip().removesuffix(";"))
+                self._run_command(command[1].lower(), _argument(command[2]))
             except Error as error:
                 line = text.count("\n", 0, start) + 1
                 raise StatementError(_place(origin, line), error) from None
@@ -89,7 +94,7 @@ class Shell:
             raise InputError(f".read is nested {MAX_DEPTH} deep; does {name} read itself?")
         if not name:
             raise InputError(".read needs a file, as in .read study.sql")
-        path = Path(name.strip("'\"")).expanduser()
+        path = Path(os.path.expanduser(name.strip("'\"")))  # noqa: PTH111 (Path's fails on ~draft)
         self._depth += 1
         try:
             self.run(read_text(path), path.name)
@@ -108,6 +113,10 @@ class Shell:
 
     def _quit(self, _: str) -> None:
         raise Quit
+
+
+def _argument(rest_of_line: str) -> str:
+    return re.sub(r"\s--\s.*", "", rest_of_line).strip().removesuffix(";").rstrip()
 
 
 def _place(origin: str | None, line: int) -> str:

@@ -1,6 +1,10 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -131,3 +135,15 @@ def test_demo_replaces_its_own_tables_and_never_the_users(tmp_path):
     with crimedb.connect(path) as con:
         assert column(con, "FROM clusters") == ["mine"]
         assert column(con, "SELECT count(*) FROM counties") == [100]
+
+
+def test_output_is_utf8_and_a_full_disk_is_no_traceback():
+    command = [sys.executable, "-m", "crimedb", "sql", "SELECT '漢' AS x", "--format", "csv"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert subprocess.check_output(command, env=narrow).decode().split() == ["x", "漢"]
+    if Path("/dev/full").exists():
+        with Path("/dev/full").open("w") as full:
+            result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert result.returncode != 0
+        assert "No space left" in result.stderr
+        assert "Traceback" not in result.stderr

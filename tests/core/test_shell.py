@@ -1,4 +1,5 @@
 import os
+import re
 import stat
 import sys
 
@@ -78,6 +79,18 @@ def test_the_shell_works_without_a_writable_home(tmp_path):
     terminal.leave()
 
 
+def test_a_wide_table_fits_the_terminal_and_exit_needs_no_dot(tmp_path):
+    terminal = Terminal(tmp_path)
+    columns = ", ".join(f"{number} * 1001 AS column_{number}" for number in range(1, 13))
+    terminal.type(f"SELECT {columns};\r", r"#(?= +column_1 )")
+    terminal.child.expect("12012")
+    lines = terminal.child.before.splitlines()
+    assert len(lines) == 7
+    assert max(map(len, lines)) <= 80
+    assert re.findall(r"column_(\d+)", terminal.child.before) == [str(n) for n in range(1, 13)]
+    terminal.type("exit\r", pexpect.EOF)
+
+
 def piped(text, *arguments):
     return CliRunner().invoke(main, arguments, input=text, catch_exceptions=False)
 
@@ -101,6 +114,10 @@ def test_piped_input_runs_as_a_script_with_commands(tmp_path):
         (".read absent.sql", "can't read 'absent.sql'"),
         (".read loop.sql", "does loop.sql read itself?"),
         (b"SELECT '\xe9'", "not UTF-8"),
+        ("SELECT 1;\n\0 SELECT 2;", "line 2: this is not UTF-8"),
+        (".read ~no-such-user/a.sql", "can't read '~no-such-user/a.sql'"),
+        ("SELECT 'KeyboardInterrupt'::INT", "Could not convert"),
+        ("SELECT if(range < 3e5, 1, error('late')) FROM range(400000)", "Error: line 1: late\n"),
     ],
 )
 def test_a_piped_error_is_named(tmp_path, text, message):
@@ -108,6 +125,25 @@ def test_a_piped_error_is_named(tmp_path, text, message):
     result = piped(text)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_comments_hide_commands_and_may_follow_them():
+    script = "/* a */\n/* b\n.quit\n*/ /* c */\n.format csv -- for a spreadsheet\nSELECT 2 AS x;"
+    assert piped(script).stdout == "x\n2\n"
+
+
+def test_the_shell_takes_its_options_without_its_name():
+    assert piped("SELECT 2 AS x", "--format", "csv").stdout == "x\n2\n"
+    assert piped("CREATE TABLE t (x INT)", "--format", "csv", "new.duckdb").exit_code == 0
+    assert "read-only" in piped("DROP TABLE t", "--read-only", "new.duckdb").stderr
+    assert "No such option" in piped("", "--fromat", "csv").stderr
+    assert "No such option" in piped("", "demo", "--lsit").stderr
+
+
+def test_a_plan_keeps_its_lines():
+    lines = piped("EXPLAIN FROM range(3)").stdout.splitlines()
+    assert any("RANGE" in line for line in lines)
+    assert max(map(len, lines)) < 40
 
 
 def test_help_is_the_same_from_the_command_line():
@@ -134,6 +170,8 @@ def test_a_mistyped_command_creates_no_database(tmp_path):
         ("FROM moran(incidents, id, log(x), w, per", "permutations := "),
         ("FROM moran(incidents, id, ')', w,\n  b", "by := "),
         ("FROM contiguity_weights(a, id, geom, rule := 'r", "'rook'"),
+        ("FROM local_moran(incidents, id, x, w) WHERE clu", "cluster"),
+        ("FROM incidents i SELECT i.d", '"Date Rptd"'),
         ("SELECT st_centr", "ST_Centroid("),
         ("sele", "SELECT"),
         (".fu", "functions"),
