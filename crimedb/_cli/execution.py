@@ -15,10 +15,26 @@ from crimedb._errors import explain
 from crimedb._progress import ProgressLine
 from crimedb._script import Statement
 
+# DuckDB raises these before any function of ours can, and says nothing of the way out.
+HINTS = {
+    r"Table function cannot contain subqueries": (
+        "Name the subquery first, as in WITH t AS (...) FROM moran(t, ...). For an option's value, "
+        "use SET VARIABLE and getvariable."
+    ),
+    r'(?i)capable of reading the file ".*\.(shp|gpkg|geojson|fgb|kml)"': (
+        "Read a map with ST_Read first, as in CREATE TABLE areas AS FROM ST_Read('FILE')."
+    ),
+    r"Macro \w+\(\) (does not support the supplied|has multiple overloads)": (
+        "Give the tables and columns in order, and each option by name, as in seed := 1."
+    ),
+}
+
 
 class StatementError(click.ClickException):
     def __init__(self, place: str, error: Exception) -> None:
-        super().__init__(f"{place}: {explain(error)}" if place else explain(error))
+        cause = explain(error)
+        hints = [hint for pattern, hint in HINTS.items() if re.search(pattern, cause)]
+        super().__init__("\n".join([f"{place}: {cause}" if place else cause, *hints]))
 
 
 class Runner:

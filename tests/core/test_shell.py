@@ -115,12 +115,17 @@ def test_piped_input_runs_as_a_script_with_commands(tmp_path):
         (".read loop.sql", "does loop.sql read itself?"),
         (b"SELECT '\xe9'", "not UTF-8"),
         ("SELECT 1;\n\0 SELECT 2;", "line 2: this is not UTF-8"),
+        ("FROM weights_summary((SELECT 1))", "Name the subquery first"),
+        ("FROM knn_weights('map.geojson', id, geom)", "Read a map with ST_Read"),
+        ("FROM knn_weights(t, id, geom, 4)", "each option by name"),
+        ("FROM knn_weights(t, id, geom, n := 4)", "each option by name"),
         (".read ~no-such-user/a.sql", "can't read '~no-such-user/a.sql'"),
         ("SELECT 'KeyboardInterrupt'::INT", "Could not convert"),
         ("SELECT if(range < 3e5, 1, error('late')) FROM range(400000)", "Error: line 1: late\n"),
     ],
 )
 def test_a_piped_error_is_named(tmp_path, text, message):
+    (tmp_path / "map.geojson").touch()
     (tmp_path / "loop.sql").write_text(".read loop.sql")
     result = piped(text)
     assert result.exit_code == 1
