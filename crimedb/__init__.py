@@ -37,7 +37,7 @@ from crimedb._errors import (
 )
 from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula
-from crimedb._geometry import Points, Shapes
+from crimedb._geometry import Points, Shapes, choose_crs
 from crimedb._hooks import Demo, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
 from crimedb._models import Model, Models, model_columns
@@ -89,6 +89,7 @@ __all__ = [
     "Weights",
     "check_limit",
     "checkpoint",
+    "choose_crs",
     "connect",
     "contributions",
     "hookimpl",

@@ -15,15 +15,29 @@ from crimedb._sql import literal
 def permitted_path(argument: str, text: str) -> Path:
     """Resolve a path, provided that DuckDB's own settings allow access to it."""
     path = Path(text).expanduser().resolve()
+    _glob(argument, text, path)
+    return path
+
+
+def matching_files(argument: str, text: str) -> list[Path]:
+    """The permitted file of this name or, failing that, those that it matches as a pattern."""
+    path = permitted_path(argument, text)
+    if path.is_file():
+        return [path]
+    if found := sorted(_glob(argument, text, path)):
+        return [permitted_path(argument, each) for each in found]
+    raise InputError(f"{argument} {text!r} matches no file; check its spelling and folder")
+
+
+def _glob(argument: str, text: str, pattern: Path) -> list[str]:
     with side_connection() as con:
         try:
-            con.execute(f"FROM glob({literal(path)})").fetchall()
+            return [name for (name,) in con.execute(f"FROM glob({literal(pattern)})").fetchall()]
         except duckdb.PermissionException:
             raise InputError(
                 f"{argument} {text!r} is closed to this connection by enable_external_access; "
                 "use a folder listed in allowed_directories"
             ) from None
-    return path
 
 
 def read_text(path: Path) -> str:

@@ -102,7 +102,7 @@ def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | S
 def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:
     """Refuse a `crs` option that is unknown, or that only contradicts what the geometry says."""
     given = None if option == PLANAR else parse_crs(option)
-    known = [parse_crs(crs) for crs in stored.values() if crs]
+    known = [parse_crs(crs) for crs in stored.values() if crs and crs != PLANAR]
     if len(known) < len(stored):
         return
     if given is None or not any(crs.equals(given, ignore_axis_order=True) for crs in known):
@@ -110,3 +110,15 @@ def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:
             f"crs is {option!r} but {next(iter(stored))} already has the CRS {known[0].name}; "
             "drop crs, or correct the geometry with ST_SetCRS"
         )
+
+
+def choose_crs(what: str, stored: str | None, option: str | None) -> str | None:
+    """The CRS of a file's geometry: its own, or else the user's, which must not contradict it."""
+    if option is None:
+        return stored
+    option = PLANAR if option.lower() == PLANAR else option
+    check_crs_option(option, {what: stored})
+    if stored or option == PLANAR:
+        return stored or option
+    authority = parse_crs(option).to_authority(min_confidence=100)
+    return ":".join(authority) if authority else option

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from crimedb._declare.kinds import PYTHON_KINDS, Hint, Range
 from crimedb._errors import InputError
-from crimedb._files import permitted_path
+from crimedb._files import matching_files, permitted_path
 from crimedb._formula.formula import Formula
 from crimedb._sql import literal
 
@@ -58,6 +58,12 @@ def _convert(name: str, hint: Hint, given: Any) -> Any:
     if origin is list and given is not None:
         item_hint = Hint.read(typing.get_args(base)[0])
         items = given if isinstance(given, list) else [given]
+        if "read" in item_hint.markers and items and all(isinstance(i, str) for i in items):
+            return list(
+                dict.fromkeys(path for each in items for path in matching_files(name, each))
+            )
+        if "read" in item_hint.markers:
+            raise ValueError(given)
         return [_convert(name, item_hint, item) for item in items]
     if origin is Literal:
         for choice in typing.get_args(base):

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from crimedb._declare.kinds import KEY
+
 Outcome = TypeVar("Outcome")
 
 PREFIX = "_crimedb_"
@@ -13,6 +15,11 @@ GROUP = f"{PREFIX}by"
 
 class Column(str):
     """A column argument, as SQL that reads it from the relation before it."""
+
+    @property
+    def as_key(self) -> str:
+        """SQL for its value as ids are matched: 7, 7.0 and '7' are one, and NaN is NULL."""
+        return KEY.conversion.format(self)
 
 
 class Relation(str):
