@@ -1,0 +1,152 @@
+"""Give each column of a text table the narrowest type that holds all its values."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import crimedb
+from crimedb import identifier, literal
+from crimedb_readers import dates, numbers
+from crimedb_readers.sources import Connection, Source, column_types, stacked
+
+SAMPLE_ROWS = 2000
+DATE_KINDS = {"date", "either_order", "day_first", "month_first"}
+# Codes such as 1.2.10 and 10-12-14 are no dates.
+DATE_SHAPE = r"\d{4}|\d/\d\d?/\d|\d[- ][A-Za-z]{3}[- ]\d"
+ZONED = r":\d\d(\.\d+)?" + dates.ZONE
+TOTAL = r"(?i)(grand )?totals?:?"
+
+
+@dataclass(frozen=True)
+class Choices:
+    date_formats: Sequence[str] = ()
+    decimal_mark: numbers.Mark | None = None
+    text: Sequence[str] = ()
+    total_row: str | None = None
+
+
+@dataclass
+class Profile:
+    """The kinds of value in one column, with an example of each."""
+
+    examples: dict[str, str] = field(default_factory=dict)
+    has_times: bool = False
+
+    def holds_only(self, kinds: Collection[str]) -> bool:
+        found = self.examples.keys() - {"blank"}
+        return bool(found) and all(kind in kinds for kind in found)
+
+
+def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
+    rows = stacked([source.sql for source in sources])
+    names = list(column_types(con, rows))
+    as_text = {name.lower() for name in choices.text}
+    if unknown := as_text - {name.lower() for name in names}:
+        raise crimedb.InputError(
+            f"text names {min(unknown)!r}, which is none of {names}; correct it"
+        )
+    rows = _apart_from_total(con, rows, names[0], choices.total_row)
+    # The first rows settle most text columns. The others are checked to the last row.
+    sample = profile(con, f"(FROM {rows} LIMIT {SAMPLE_ROWS})", names, choices.date_formats)
+    doubtful = [name for name in names if "text" not in sample[name].examples]
+    profiles = sample | profile(con, rows, doubtful, choices.date_formats)
+    unnamed = {name for source in sources for name in source.unnamed}
+    separators = {source.separator for source in sources}
+    selected = [
+        identifier(name)
+        if name.lower() in as_text
+        else f"{_converted(con, rows, name, profiles, choices, separators)} AS {identifier(name)}"
+        for name in names
+        if profiles[name].examples or name not in unnamed
+    ]
+    return f"(SELECT {', '.join(selected)} FROM {rows})"
+
+
+def profile(
+    con: Connection, rows: str, names: Sequence[str], date_formats: Sequence[str] = ()
+) -> dict[str, Profile]:
+    profiles = {name: Profile() for name in names}
+    if not names:
+        return profiles
+    cells = f"""SELECT DISTINCT unnest({list(range(len(names)))}) AS place,
+        unnest([{", ".join(f"{identifier(name)}::VARCHAR" for name in names)}]) AS cell
+        FROM {rows}"""
+    kind = rf"""coalesce(
+        if({dates.in_formats("cell", date_formats)} IS NOT NULL, 'date', NULL),
+        {numbers.kind_of("cell")},
+        CASE WHEN {numbers.is_blank("cell")} THEN 'blank'
+            WHEN lower(cell) IN ('true', 'false') THEN 'boolean'
+            WHEN regexp_full_match(cell, '([01]?\d|2[0-3]):[0-5]\d:[0-5]\d') THEN 'time'
+            WHEN regexp_matches(cell, {literal(ZONED)})
+                THEN if(TRY_CAST(cell AS TIMESTAMPTZ) IS NOT NULL, 'zoned', NULL)
+            WHEN regexp_full_match(cell, '\d{{4}}-\d\d-\d\d([ T][\d:.]+)?')
+                AND TRY_CAST(cell AS TIMESTAMP) IS NOT NULL THEN 'date'
+            WHEN regexp_matches(cell, {literal(DATE_SHAPE)}) THEN {dates.order_shown("cell")} END,
+        'text')"""
+    midnight = r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$"
+    has_time = f"contains(cell, ':') AND NOT regexp_matches(cell, {literal(midnight)})"
+    for place, found, example, has_times in con.execute(f"""
+        SELECT place, {kind} AS kind, min(cell), bool_or({has_time})
+        FROM ({cells}) WHERE cell IS NOT NULL GROUP BY place, kind""").fetchall():
+        profiles[names[place]].examples[found] = example
+        profiles[names[place]].has_times |= has_times
+    return profiles
+
+
+def _apart_from_total(con: Connection, rows: str, first: str, total_row: str | None) -> str:
+    is_total = f"regexp_full_match({identifier(first)}, {literal(TOTAL)})"
+    if total_row == "drop":
+        return f"(FROM {rows} WHERE {is_total} IS NOT TRUE)"
+    # Where many rows say so, it is one of a column's categories.
+    totals = f"SELECT {identifier(first)} FROM {rows} WHERE {is_total} LIMIT 2"
+    if total_row is None and len(found := con.execute(totals).fetchall()) == 1:
+        raise crimedb.InputError(
+            f"one row begins with {found[0][0]!r}, and would double every sum; give total_row as "
+            "'drop' or 'keep'"
+        )
+    return rows
+
+
+def _converted(
+    con: Connection,
+    rows: str,
+    name: str,
+    profiles: dict[str, Profile],
+    choices: Choices,
+    separators: Collection[str | None],
+) -> str:
+    own, text = profiles[name], identifier(name)
+    if "blank" in own.examples:
+        text = f"if({numbers.is_blank(text)}, NULL, {text})"
+    for kind, sql_type in (("boolean", "BOOLEAN"), ("time", "TIME"), ("zoned", "TIMESTAMPTZ")):
+        if own.holds_only({kind}):
+            return f"CAST({text} AS {sql_type})"
+    given = {choices.decimal_mark} if choices.decimal_mark else set()
+    if own.holds_only(numbers.KINDS) and len(numbers.marks_shown(own.examples) | given) < 2:
+        numeric = (each for each in profiles.values() if each.holds_only(numbers.KINDS))
+        elsewhere = numbers.marks_shown([kind for each in numeric for kind in each.examples])
+        mark = numbers.choose_mark(name, own.examples, given or elsewhere, separators)
+        return numbers.read(
+            text, mark, "BIGINT" if numbers.is_whole(own.examples, mark) else "DOUBLE"
+        )
+    if own.holds_only(DATE_KINDS):
+        order = _order(name, profiles, dates.order_of(choices.date_formats))
+        if dates.OTHER_ORDER[order] not in own.examples:
+            formats = [*choices.date_formats, *dates.usual_formats(con, rows, text, order)]
+            moment = (
+                f"coalesce({dates.in_formats(text, formats)}, {dates.in_any_spelling(text, order)})"
+            )
+            has_times = own.has_times or any("%M" in each for each in choices.date_formats)
+            return moment if has_times else f"CAST({moment} AS DATE)"
+    return identifier(name)
+
+
+def _order(name: str, profiles: dict[str, Profile], given: dates.Order | None) -> dates.Order:
+    own = profiles[name].examples
+    dated = (each for each in profiles.values() if each.holds_only(DATE_KINDS))
+    for kinds in (own, [given], [kind for each in dated for kind in each.examples]):
+        shown = [order for order in dates.OTHER_ORDER if order in kinds]
+        if len(shown) == 1:
+            return shown[0]
+    if example := own.get("either_order") or own.get("day_first"):
+        raise crimedb.InputError(dates.ambiguous(name, example))
+    return "day_first"

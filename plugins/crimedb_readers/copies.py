@@ -1,0 +1,118 @@
+"""Copy what DuckDB can't read into files that it can, in a private folder that goes at exit."""
+
+import csv
+import functools
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+import crimedb
+from crimedb_readers import header
+
+Options = ParamSpec("Options")
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SURVEYS = {".sav": "read_sav", ".zsav": "read_sav", ".por": "read_por", ".dta": "read_dta"}
+
+
+@functools.cache
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="crimedb-")
+
+
+def _new_path(suffix: str) -> Path:
+    return Path(_folder().name, uuid.uuid4().hex + suffix)
+
+
+def _once_for_each_version(
+    copy: Callable[Concatenate[Path, Options], Path],
+) -> Callable[Concatenate[Path, Options], Path]:
+    """DuckDB binds a statement more than once, and each time asks for the copy."""
+    made: dict[object, Path] = {}
+
+    def cached(path: Path, /, *options: Options.args, **named: Options.kwargs) -> Path:
+        status = path.stat()
+        key = (path, status.st_mtime_ns, status.st_size, options, *named.items())
+        if key not in made or not made[key].exists():
+            made[key] = copy(path, *options, **named)
+        return made[key]
+
+    return cached
+
+
+def text_copy(lines: Iterable[str]) -> Path:
+    copy = _new_path(".csv")
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(lines)
+    return copy
+
+
+@_once_for_each_version
+def sheet_as_csv(path: Path, sheet: str | None) -> Path:
+    import python_calamine
+
+    try:
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
+            cells = _choose_sheet(path, book, sheet).to_python(skip_empty_area=False)
+    except (python_calamine.CalamineError, OSError) as error:
+        raise crimedb.InputError(
+            f"can't read {path.name!r} ({error}); save it again as a workbook with no password"
+        ) from None
+    copy = _new_path(".csv")
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(map(_plain, row) for row in cells)
+    return copy
+
+
+def _choose_sheet(path: Path, book: Any, wanted: str | None) -> Any:
+    names = [name for name in book.sheet_names if wanted is None or name.lower() == wanted.lower()]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    # A sheet of notes has one column.
+    tables = [sheet for sheet in sheets if sheet.width > 1] or [s for s in sheets if s.width]
+    if len(tables or sheets) != 1:
+        cause = f"no sheet {wanted!r}" if wanted else "several sheets"
+        raise crimedb.InputError(
+            f"{path.name!r} has {cause}; give one of {book.sheet_names} as sheet"
+        )
+    return (tables or sheets)[0]
+
+
+def _plain(value: object) -> object:
+    """Workbooks and surveys store the code 7 as 7.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+@_once_for_each_version
+def survey_as_parquet(path: Path, labels: bool, encoding: str | None) -> Path:
+    import pyarrow as pa
+    import pyarrow.parquet
+    import pyreadstat
+
+    read = getattr(pyreadstat, SURVEYS[path.suffix.lower()])
+    try:
+        frame, details = read(path, **({"encoding": encoding} if encoding else {}))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise crimedb.InputError(
+            f"can't read {path.name!r} ({error}); check the file and its encoding"
+        ) from None
+    columns, added = {}, {}
+    for name, values in frame.items():
+        known = details.variable_value_labels.get(name) if labels else None
+        column = pa.array(values, from_pandas=True)
+        if known:
+            text = pa.array(values.map(known), pa.string(), from_pandas=True)
+            if text.null_count == column.null_count:
+                column = text
+            elif text.null_count < len(text):
+                # A scale with labelled ends, or an age with "refused", must stay a number.
+                added[f"{name}_label"] = text
+        is_whole = pa.types.is_floating(column.type) and (values.dropna() % 1 == 0).all()
+        columns[name] = (
+            column.cast(pa.int64()) if is_whole and values.abs().max() < 2**53 else column
+        )
+    names = header.distinct_names([*columns, *added])
+    copy = _new_path(".parquet")
+    pyarrow.parquet.write_table(pa.table([*columns.values(), *added.values()], names), copy)
+    return copy

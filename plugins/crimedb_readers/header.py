@@ -1,0 +1,63 @@
+"""Tell a table's header from the titles above it and the data below."""
+
+import re
+
+Row = list[str]
+
+NUMERIC = re.compile(r"[-+]?\d[-\d.,/: ]*")
+UNIT = re.compile(r"\(.*\)|\[.*\]")
+MOST_HEADER_ROWS = 6
+
+
+def find(rows: list[Row]) -> tuple[int, int]:
+    """The position of the row that names the columns, and that of the header's last row."""
+    filled = [{at for at, cell in enumerate(row) if cell} for row in rows]
+    fullest = max(map(len, filled))
+    leftmost = min(set().union(*filled))
+    # An index column's name is often blank, while a title fills the first cell and little else.
+    named = next(
+        number
+        for number, cells in enumerate(filled)
+        if cells and len(cells | {leftmost}) > fullest / 2
+    )
+    numeric = _numeric_columns(rows[named + 1 :])
+    if not numeric:
+        return named, named
+    for number in range(named + 1, min(named + MOST_HEADER_ROWS, len(rows))):
+        if len(filled[number]) > fullest / 2 and _has_number(rows[number]):
+            break
+        if len(filled[number]) > len(filled[named]) and numeric <= filled[number]:
+            named = number
+    below = rows[named + 1] if named + 1 < len(rows) else []
+    if not any(below) or _has_number(below):
+        return named, named
+    is_units = all(UNIT.fullmatch(cell) for cell in below if cell)
+    is_descriptions = (
+        leftmost not in filled[named + 1] and numeric - {leftmost} <= filled[named + 1]
+    )
+    return named, named + (is_units or (is_descriptions and bool(numeric - {leftmost})))
+
+
+def distinct_names(titles: Row) -> tuple[str, ...]:
+    """Blank titles become `column3`, and repeated ones `Persons_2`."""
+    names: dict[str, str] = {}
+    given = {title.lower() for title in titles}
+    for position, title in enumerate(titles, 1):
+        name = base = title or f"column{position}"
+        copy = 1
+        while name.lower() in names or (name != title and name.lower() in given):
+            copy += 1
+            name = f"{base}_{copy}"
+        names[name.lower()] = name
+    return tuple(names.values())
+
+
+def _has_number(row: Row) -> bool:
+    return any(NUMERIC.fullmatch(cell) for cell in row)
+
+
+def _numeric_columns(rows: list[Row]) -> set[int]:
+    """The columns that hold numbers or dates in the last rows, which are surely data."""
+    last = [row for row in rows if any(row)][-3:]
+    found = [{at for at, cell in enumerate(row) if NUMERIC.fullmatch(cell)} for row in last]
+    return set().union(*found)

@@ -1,0 +1,110 @@
+"""Files with geometry: their layers, their CRS, and the repair of polygons."""
+
+import contextlib
+import sqlite3
+import zipfile
+from pathlib import Path, PurePosixPath
+
+import duckdb
+
+import crimedb
+from crimedb import identifier, literal
+
+# Naming the driver keeps GDAL from following a file's pointers to other files or to servers.
+DRIVERS = {
+    ".geojson": "GeoJSON",
+    ".json": "GeoJSON",
+    ".gpkg": "GPKG",
+    ".shp": "ESRI Shapefile",
+    ".zip": "ESRI Shapefile",
+}
+LON_LAT = "EPSG:4326"
+
+
+def scan(path: Path, layer: str | None, encoding: str | None) -> str:
+    suffix = path.suffix.lower()
+    location, options = str(path), f"allowed_drivers = [{literal(DRIVERS[suffix])}]"
+    if suffix == ".zip":
+        shapefiles = _zipped_shapefiles(path)
+        location = f"/vsizip/{path}/{shapefiles[_choose_layer(path, list(shapefiles), layer)]}"
+    elif suffix == ".gpkg":
+        options += f", layer = {literal(_choose_layer(path, _packaged_layers(path), layer))}"
+    if encoding and suffix in (".shp", ".zip"):
+        options += f", open_options = [{literal(f'ENCODING={encoding}')}]"
+    # OGC_FID is GDAL's row number, and no attribute of the file.
+    return (
+        f"(SELECT COLUMNS(lambda c: c <> 'OGC_FID') FROM ST_Read({literal(location)}, {options}))"
+    )
+
+
+def _packaged_layers(path: Path) -> list[str]:
+    # ST_Read_Meta would crash the process on a damaged file.
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as package:
+            layers = package.execute("SELECT table_name FROM gpkg_contents ORDER BY 1").fetchall()
+    except sqlite3.Error as error:
+        raise crimedb.InputError(f"can't read {path.name!r} ({error}); fetch it again") from None
+    return [name for (name,) in layers]
+
+
+def _zipped_shapefiles(path: Path) -> dict[str, str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [PurePosixPath(name) for name in archive.namelist()]
+    except zipfile.BadZipFile:
+        raise crimedb.InputError(f"{path.name!r} is not a whole zip file; fetch it again") from None
+    # macOS adds a hidden twin of each file.
+    found = [each for each in members if each.suffix.lower() == ".shp" and each.name[0] != "."]
+    if not found:
+        raise crimedb.InputError(f"{path.name!r} holds no shapefile; unzip it and read its files")
+    is_clear = len({each.stem for each in found}) == len(found)
+    return {each.stem if is_clear else str(each): str(each) for each in found}
+
+
+def _choose_layer(path: Path, names: list[str], wanted: str | None) -> str:
+    found = [name for name in names if wanted is None or name.lower() == wanted.lower()]
+    if len(found) != 1:
+        cause = f"no layer {wanted!r}" if wanted else "several layers"
+        raise crimedb.InputError(f"{path.name!r} has {cause}; give one of {names} as layer")
+    return found[0]
+
+
+def geometry_columns(types: dict[str, str]) -> list[str]:
+    return [name for name, kind in types.items() if kind.startswith("GEOMETRY")]
+
+
+def with_crs(
+    con: duckdb.DuckDBPyConnection, path: Path, sql: str, types: dict[str, str], crs: str | None
+) -> str:
+    """Label each geometry column with the file's CRS, or with `crs` where the file has none."""
+    labelled = []
+    for column in map(identifier, geometry_columns(types)):
+        [(stored, reach)] = con.execute(f"""
+            SELECT any_value(ST_CRS({column})), max(abs(ST_YMax({column})))
+            FROM (FROM {sql} LIMIT 100)""").fetchall()
+        # x is always longitude here, so the two are one, and under one name they can be joined.
+        stored = LON_LAT if stored == "OGC:CRS84" else stored
+        if stored == LON_LAT and (reach or 0) > 90:  # GeoJSON that names no CRS claims this one.
+            if crs is None:
+                raise crimedb.InputError(
+                    f"{path.name!r} should hold longitude and latitude, but y reaches {reach:g}; "
+                    "give its true CRS as crs"
+                )
+            stored = None
+        chosen = crimedb.choose_crs(repr(path.name), stored, crs)
+        labelled.append(f"ST_SetCRS({column}, {literal(chosen or '')}) AS {column}")
+    return f"(SELECT * REPLACE ({', '.join(labelled)}) FROM {sql})" if labelled else sql
+
+
+def valid_polygons(geometry: str) -> str:
+    """SQL for a valid polygon or multipolygon, and NULL where the geometry has no area."""
+    # Parts are mended one by one: together, the place where two overlap would become a hole.
+    mended = f"""list_reduce(
+        [ST_CollectionExtract(ST_MakeValid(part.geom), 3) FOR part IN ST_Dump({geometry})],
+        lambda whole, part: ST_Union(whole, part))"""
+    return f"""cast_to_type(CASE
+        WHEN ST_IsEmpty({geometry}) THEN NULL
+        WHEN ST_GeometryType({geometry}) IN ('POLYGON', 'MULTIPOLYGON') AND ST_IsValid({geometry})
+            THEN {geometry}::GEOMETRY
+        ELSE [whole FOR whole IN [{mended}::GEOMETRY] IF NOT ST_IsEmpty(whole)][1]
+    END, {geometry})"""

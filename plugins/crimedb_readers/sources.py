@@ -1,0 +1,126 @@
+"""Open files of any format as relations."""
+
+import contextlib
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+import crimedb
+from crimedb import identifier, literal
+from crimedb_readers import copies, delimited, maps
+
+Connection = duckdb.DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user has said about the files."""
+
+    sheet: str | None = None
+    layer: str | None = None
+    header_row: int | None = None
+    encoding: str | None = None
+    labels: bool = True
+    crs: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, or several that are written alike.
+
+    Attributes:
+        types: Each column's SQL type, by name.
+        separator: Set where the file has no types of its own, so that every column is text.
+        unnamed: The columns whose header is blank.
+    """
+
+    name: str
+    sql: str
+    types: dict[str, str]
+    separator: str | None = None
+    unnamed: frozenset[str] = field(default_factory=frozenset)
+
+
+@contextlib.contextmanager
+def examining(paths: Sequence[Path]) -> Iterator[Connection]:
+    """A connection for looking at files, whose errors become ours."""
+    try:
+        with crimedb.side_connection() as con:
+            yield con
+    except duckdb.Error as error:
+        which = repr(paths[0].name) if len(paths) == 1 else "one of the files"
+        # DuckDB goes on to suggest options of its own readers.
+        cause = re.split(r"\n\s*(?:Possible|LINE \d)", str(error))[0].split("Error: ", 1)[-1]
+        file = re.search(r"\n\s*file = (.*)", str(error))
+        raise crimedb.InputError(
+            f"can't read {repr(Path(file[1]).name) if file else which} "
+            f"({'; '.join(cause.strip().splitlines())}); mend the file or export it again"
+        ) from None
+
+
+def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> list[Source]:
+    sources = []
+    alike: dict[delimited.Dialect, dict[Path, Path]] = {}
+    for path in paths:
+        suffix = path.suffix.lower()
+        if suffix in maps.DRIVERS:
+            sql = maps.scan(path, settings.layer, settings.encoding)
+            sources.append(_typed(con, path, sql, settings.crs))
+        elif suffix in (".parquet", ".geoparquet", *copies.SURVEYS):
+            stored = path
+            if suffix in copies.SURVEYS:
+                stored = copies.survey_as_parquet(path, settings.labels, settings.encoding)
+            sql = f"read_parquet({_exactly(stored)}, hive_partitioning = false)"
+            sources.append(_typed(con, path, sql, settings.crs))
+        else:
+            text, dialect = delimited.examine(
+                path, settings.sheet, settings.header_row, settings.encoding
+            )
+            alike.setdefault(dialect, {})[path] = text
+    return sources + [_text(dialect, files) for dialect, files in alike.items()]
+
+
+def stacked(queries: Sequence[str]) -> str:
+    return "(" + " UNION ALL BY NAME ".join(f"(FROM {query})" for query in queries) + ")"
+
+
+def column_types(con: Connection, sql: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in con.execute(f"DESCRIBE FROM {sql}").fetchall()}
+
+
+def _exactly(path: Path) -> str:
+    """DuckDB takes every file name for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
+def _typed(con: Connection, path: Path, sql: str, crs: str | None) -> Source:
+    sql = maps.with_crs(con, path, sql, column_types(con, sql), crs)
+    return Source(path.name, sql, column_types(con, sql))
+
+
+def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
+    types = dict.fromkeys(dialect.names, "VARCHAR")
+    scan = f"""read_csv(
+        [{", ".join(map(_exactly, files.values()))}], columns = {literal(types)},
+        auto_detect = false, hive_partitioning = false, delim = {literal(dialect.separator)},
+        quote = '"', escape = '"', skip = {dialect.lines_above}, header = {dialect.has_header},
+        compression = {literal("gzip" if dialect.is_gzipped else "none")})"""
+    columns = [identifier(name) for name in types]
+    has_value = " OR ".join(f"{column} IS NOT NULL" for column in columns)
+    sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
+    name = next(iter(files)).name
+    return Source(
+        name, f"(FROM {sql} WHERE {has_value})", types, dialect.separator, dialect.unnamed
+    )
+
+
+def trimmed(text: str) -> str:
+    """SQL for text less the spaces around it, and NULL for none. trim alone is far slower."""
+    return (
+        f"CASE WHEN prefix({text}, ' ') OR suffix({text}, ' ') "
+        f"THEN nullif(trim({text}), '') ELSE {text} END"
+    )

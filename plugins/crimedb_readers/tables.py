@@ -1,0 +1,74 @@
+"""Put several files together as one table, or as one set of areas."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import crimedb
+from crimedb import identifier, literal
+from crimedb_readers import dates, maps
+from crimedb_readers.column_types import Choices, typed
+from crimedb_readers.sources import Connection, Settings, column_types, open_files, stacked
+
+
+def table(con: Connection, paths: Sequence[Path], settings: Settings, choices: Choices) -> str:
+    dates.check_formats(con, choices.date_formats)
+    sources = open_files(con, paths, settings)
+    parts = [source.sql for source in sources if not source.separator]
+    if texts := [source for source in sources if source.separator]:
+        parts.append(typed(con, texts, choices))
+    return in_first_crs(con, parts)
+
+
+def areas(con: Connection, paths: Sequence[Path], settings: Settings) -> str:
+    parts = []
+    for path in paths:
+        rows = table(con, [path], settings, Choices())
+        types = column_types(con, rows)
+        name = next(iter(maps.geometry_columns(types)), None) or _wkt_column(con, rows, types)
+        shape = "NULL::GEOMETRY" if name is None else identifier(name)
+        if name and types[name] == "VARCHAR":
+            crs = crimedb.choose_crs(repr(path.name), None, settings.crs)
+            shape = f"ST_SetCRS(ST_GeomFromText({shape}), {literal(crs or '')})"
+        if not con.execute(
+            f"SELECT 1 FROM {rows} WHERE ST_Dimension({shape}) = 2 LIMIT 1"
+        ).fetchall():
+            raise crimedb.InputError(f"{path.name!r} holds no polygons; read it with read_table")
+        attributes = [
+            f"{identifier(each)} AS {identifier(each + '_2' * (each.lower() == 'geom'))}"
+            for each in types
+            if each != name
+        ]
+        flat = f"(SELECT {', '.join([*attributes, f'ST_Force2D({shape}) AS geom'])} FROM {rows})"
+        parts.append(f"(SELECT * REPLACE ({maps.valid_polygons('geom')} AS geom) FROM {flat})")
+    return in_first_crs(con, parts)
+
+
+def in_first_crs(con: Connection, parts: Sequence[str]) -> str:
+    """Stack relations, each geometry column in the CRS that it has where it first appears."""
+    if len(parts) == 1:
+        return parts[0]
+    systems: dict[str, str | None] = {}
+    moved = []
+    for part in parts:
+        for name in maps.geometry_columns(column_types(con, part)):
+            column = identifier(name)
+            no_rows = f"(SELECT {column} FROM {part} LIMIT 0)"
+            [(crs,)] = con.execute(f"SELECT ST_CRS({no_rows})").fetchall()
+            first = systems.setdefault(name.lower(), crs)
+            if crs != first and None in (crs, first):
+                raise crimedb.InputError(
+                    "only some of the files name a CRS; give the others' as crs"
+                )
+            if crs != first:
+                changed = f"ST_Transform({column}, {literal(first)}) AS {column}"
+                part = f"(SELECT * REPLACE ({changed}) FROM {part})"
+        moved.append(part)
+    return stacked(moved)
+
+
+def _wkt_column(con: Connection, rows: str, types: dict[str, str]) -> str | None:
+    for name in (name for name, kind in types.items() if kind == "VARCHAR"):
+        is_polygon = rf"regexp_matches({identifier(name)}, '(?i)^(MULTI)?POLYGON[ ZM]*\(')"
+        if con.execute(f"SELECT 1 FROM (FROM {rows} LIMIT 100) WHERE {is_polygon}").fetchall():
+            return name
+    return None

@@ -1,0 +1,148 @@
+import datetime
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import crimedb
+from support import column, refused, rows
+
+CLEAN = """\
+beat,name,opened,calls,rate,case_id
+007,"North, upper",2024-01-31,1250,0.5,1234567890123456789012345
+012,Süd,2024-02-03,980,1234.25,7
+"""
+EXPECTED = [
+    ("007", "North, upper", datetime.date(2024, 1, 31), 1250, 0.5, "1234567890123456789012345"),
+    ("012", "Süd", datetime.date(2024, 2, 3), 980, 1234.25, "7"),
+]
+HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
+SAVED_AS = {
+    "clean": CLEAN,
+    "mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed ends": CLEAN.replace("\n", "\r\n", 1),
+    "titles": "Calls by beat,,,,,\n,,,,,\n" + CLEAN,
+    "short titles": '\ufeff"Calls\nby beat"\n\n# Exported: 2024-03-01, by the desk\n' + CLEAN,
+    "empty rows": HEADER + FIRST + "\n,,,,,\n   \n" + SECOND + ",,,,,\n\n",
+    "groups": "Place,,Work,,,\n" + CLEAN,
+    "units": HEADER + ",,,(calls),(per day),\n" + FIRST + SECOND,
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "spaces": CLEAN.replace(",", ", ").replace(",  ", ", "),
+    "thousands": CLEAN.replace("1250", '"1,250"').replace("1234.25", '"1,234.25"'),
+    "day first": CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-03", "3.2.2024"),
+    "month first": CLEAN.replace("2024-01-31", "1/31/24").replace("2024-02-03", "2/3/2024 0:00"),
+    "month names": CLEAN.replace("2024-01-31", "31-Jan-24").replace("2024-02-03", "3 FEB 2024"),
+    "european": "sep=;\n"
+    + HEADER.replace(",", ";")
+    + "007;North, upper;31.01.2024;1.250;0,5;1234567890123456789012345\n"
+    + "012;Süd;03.02.2024;980;1\u00a0234,25;7\n",
+    "tabs": CLEAN.replace(",", "\t").replace("\t ", ", "),
+}
+
+
+@pytest.fixture
+def read(module_con, tmp_path):
+    def run(text, options="", name="calls.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return rows(module_con, f"FROM read_table('{tmp_path / name}'{options})")
+
+    return run
+
+
+def values(table):
+    return [tuple(row.values()) for row in table]
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_gives_the_same_table_however_it_was_saved(read, way):
+    table = read(SAVED_AS[way])
+    assert list(table[0]) == HEADER.strip().split(",")
+    assert repr(values(table)) == repr(EXPECTED)
+
+
+def test_gzip_and_other_encodings(read):
+    assert values(read(gzip.compress(CLEAN.encode()), name="CALLS.CSV.GZ")) == EXPECTED
+    for encoding in ("cp1252", "utf-16"):
+        with refused("calls.csv' is not UTF-8 text; give its encoding"):
+            read(CLEAN.encode(encoding))
+        assert values(read(CLEAN.encode(encoding), f", encoding := '{encoding}'")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "expected"),
+    [
+        ("a;b\nx;1.234\n", "'1.234' in the column 'b'", "decimal_mark := ','", 1234),
+        ("a;b\nx;1,234\n", "give decimal_mark", "decimal_mark := ','", 1.234),
+        ("a,b\nx,1/2/2024\n", "give date_format", "date_format := '%m/%d/%Y'", "2024-01-02"),
+        ("a,b\nx,2\nTotal,2\n", "give total_row", "total_row := 'drop'", 2),
+    ],
+)
+def test_what_has_two_readings_is_refused_until_told(read, text, message, option, expected):
+    with refused(message):
+        read(text)
+    assert [str(row["b"]) for row in read(text, f", {option}")] == [str(expected)]
+
+
+@pytest.mark.parametrize(("late", "first"), [("007", "1"), ("2.5", 1.0), ("NA", 1), ("x", "1")])
+def test_the_last_row_counts_towards_a_columns_type(read, late, first):
+    assert repr(read("a,b\n" + "x,1\n" * 5000 + f"x,{late}\n")[0]["b"]) == repr(first)
+
+
+def test_names_are_made_distinct_and_text_stays_text(read):
+    table = read(",n,N,it's \"x\",code\n0,1,2,NA,12E3\n1,3,4,'); DROP,1.2.10\n", ", text := 'n'")
+    assert list(table[0]) == ["column1", "n", "N_2", 'it\'s "x"', "code"]
+    assert values(table) == [(0, "1", 2, "NA", "12E3"), (1, "3", 4, "'); DROP", "1.2.10")]
+
+
+def test_the_header_can_be_given(read):
+    assert read("1,2\n3,4\n", ", header_row := 0")[0] == {"column1": 1, "column2": 2}
+    assert read("Force,North\na,b\nx,y\n", ", header_row := 2") == [{"a": "x", "b": "y"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "Line: 4"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "Line: 4"),
+    ],
+)
+def test_a_damaged_file_is_refused(read, text, message):
+    with refused(f"read_table: .*calls.csv.*{message}"):
+        read(text)
+
+
+def test_several_files_are_matched_by_name(module_con, tmp_path):
+    (tmp_path / "a.csv").write_text("beat,calls\n7,1\n")
+    (tmp_path / "[a].csv").write_text("Calls;Beat\n2;007\n")
+    both = module_con.execute(f"FROM read_table('{tmp_path}/*.csv') ORDER BY calls")
+    assert both.fetchall() == [(1, "7"), (2, "007")]
+    assert column(module_con, f"SELECT calls FROM read_table(['{tmp_path}/[a].csv'])") == [2]
+    with refused("matches no file"):
+        module_con.execute(f"FROM read_table('{tmp_path}/*.tsv')")
+
+
+def test_closed_folders_stay_closed(tmp_path):
+    for folder in ("open", "closed"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.csv").write_text("a,b\n1,2\n")
+    config = {"allowed_directories": [str(tmp_path / "open")], "enable_external_access": False}
+    with crimedb.connect(config=config) as con:
+        assert rows(con, f"FROM read_table('{tmp_path}/open/a.csv')") == [{"a": 1, "b": 2}]
+        (tmp_path / "open/link.csv").symlink_to(tmp_path / "closed/a.csv")
+        for path in ("closed/a.csv", "*/a.csv", "open/*.csv"):
+            with refused("closed to this connection"):
+                con.execute(f"FROM read_table('{tmp_path}/{path}')")
+
+
+@given(st.lists(st.integers(-(10**12), 10**12), min_size=1), st.sampled_from([".,", ",.", ", "]))
+def test_amounts_survive_any_convention(module_con, tmp_path_factory, cents, marks):
+    path = tmp_path_factory.mktemp("amounts") / "a.csv"
+    spelled = (f"{each / 100:,.2f}".translate(str.maketrans(".,", marks)) for each in cents)
+    path.write_text("kind;amount\n" + "".join(f"x;{each}\n" for each in spelled))
+    assert column(module_con, f"SELECT amount FROM read_table('{path}')") == [
+        c / 100 for c in cents
+    ]
