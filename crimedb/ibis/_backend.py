@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import ibis
 import ibis.expr.datatypes as dt
+import ibis.expr.operations as ops
 import pyarrow as pa
 import sqlglot.expressions as sge
 from ibis.backends.duckdb import Backend as DuckDBBackend
@@ -41,6 +42,16 @@ class _Compiler(DuckDBCompiler):
     type_mapper = _Types
     # Ibis's DuckDB compiler would turn geometry into bare WKB, and so lose its CRS.
     to_sqlglot = SQLGlotCompiler.to_sqlglot
+
+    def visit_node(self, op: Any, **arguments: Any) -> Any:
+        # OGC:CRS84 and EPSG:4326 are one type to Ibis, and DuckDB refuses to mix them.
+        if isinstance(op, ops.GeoSpatialBinOp) and all(
+            side.dtype.is_geospatial() and side.dtype.srid == LONGITUDE_LATITUDE
+            for side in (op.left, op.right)
+        ):
+            for side in ("left", "right"):
+                arguments[side] = self.f.st_setcrs(arguments[side], f"EPSG:{LONGITUDE_LATITUDE}")
+        return super().visit_node(op, **arguments)
 
     def visit_GeoAsBinary(self, op: Any, *, arg: Any) -> Any:  # noqa: N802
         return self.f.st_aswkb(arg)

@@ -1,6 +1,7 @@
 """Keep the geometry and CRS of GeoDataFrames and GeoArrow, which `ibis.memtable` makes bytes."""
 
 import functools
+import sys
 from typing import Any
 
 import ibis.expr.api
@@ -16,6 +17,9 @@ def keep_geometry() -> None:
     stock = ibis.expr.api._memtable
 
     def memtable(data: Any, **options: Any) -> Any:
+        polars = sys.modules.get("polars")
+        if polars and isinstance(data, polars.DataFrame) and _geometry_fields(data[:0].to_arrow()):
+            data = data.to_arrow()
         table = stock(data, **options)
         shapes = _geometry_columns(data)
         return _with_geometry(table.op(), shapes) if shapes else table
@@ -31,10 +35,14 @@ def _geometry_columns(data: Any) -> dict[int, Any]:
     if isinstance(data, pa.Table):
         return {
             position: GeoDataFrame.from_arrow(data.select([position])).geometry
-            for position, field in enumerate(data.schema)
-            if _extension_name(field).startswith("geoarrow.")
+            for position in _geometry_fields(data)
         }
     return {}
+
+
+def _geometry_fields(table: Any) -> list[int]:
+    names = map(_extension_name, table.schema)
+    return [position for position, name in enumerate(names) if name.startswith("geoarrow.")]
 
 
 def _extension_name(field: Any) -> str:

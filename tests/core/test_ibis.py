@@ -233,3 +233,17 @@ def test_loose_values_are_not_taken_for_a_column(panel):
         with pytest.raises(crimedb.InputError, match=r"by is a .* give the column's name"):
             ci.smooth_rates(frame, "murders", "population", by=by)
     assert ci.smooth_rates(panel, "murders", "population", by=[]).count().execute() == len(frame)
+
+
+def test_both_spellings_of_longitude_and_latitude_join(backend):
+    counties = backend.table("counties")
+    centres = backend.sql("SELECT ST_SetCRS(ST_Point(-78.64, 35.78), 'OGC:CRS84') AS spot")
+    joined = counties.join(centres, counties.geom.contains(centres.spot))
+    assert joined.name.execute().tolist() == ["Wake"]
+    assert centres.spot.x().point(centres.spot.y()).execute()[0] == shapely.Point(-78.64, 35.78)
+
+
+@pytest.mark.filterwarnings("ignore:Extension type")
+def test_a_polars_frame_from_duckdb_keeps_its_geometry(backend):
+    frame = backend.con.sql("FROM counties").pl()
+    assert ci.smooth_rates(frame, "fips", "fips").execute().crs == "EPSG:4326"
