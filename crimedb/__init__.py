@@ -41,14 +41,17 @@ from crimedb._geometry import Points, Shapes, choose_crs
 from crimedb._hooks import Demo, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
 from crimedb._models import Model, Models, model_columns
+from crimedb._pictures import Canvas, Picture
 from crimedb._sessions import contributions
 from crimedb._space import Space
 from crimedb._sql import identifier, literal
+from crimedb._web import web_page
 from crimedb._weights import Weights
 
 __all__ = [
     "Booleans",
     "CannotAnalyzeError",
+    "Canvas",
     "Column",
     "ColumnOf",
     "Dates",
@@ -69,6 +72,7 @@ __all__ = [
     "Numbers",
     "OutputPath",
     "PerRow",
+    "Picture",
     "PluginError",
     "PluginWarning",
     "Points",
@@ -104,6 +108,7 @@ __all__ = [
     "scalar_function",
     "side_connection",
     "table_function",
+    "web_page",
     "write_whole",
 ]
 

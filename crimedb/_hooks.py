@@ -6,6 +6,8 @@ from typing import Any
 
 import pluggy
 
+from crimedb._pictures import Picture
+
 hookspec = pluggy.HookspecMarker("crimedb")
 hookimpl = pluggy.HookimplMarker("crimedb")
 
@@ -29,4 +31,10 @@ def crimedb_functions() -> Iterable[Callable[..., Any]]:
 @hookspec
 def crimedb_demos() -> Iterable[Demo]:
     """Return the scripts that the plugin offers to `crimedb demo`."""
+    raise NotImplementedError
+
+
+@hookspec
+def crimedb_pictures() -> Iterable[Picture]:
+    """Return the kinds of chart that the plugin adds to `save_chart` and to reports."""
     raise NotImplementedError

@@ -1,5 +1,6 @@
 """Split a SQL script into statements that know their line and the comments above them."""
 
+import inspect
 import re
 from dataclasses import dataclass
 
@@ -10,10 +11,13 @@ _LEADING_COMMENTS = re.compile(rb"\A(?:\s|--[^\n]*)*")
 
 @dataclass(frozen=True)
 class Statement:
+    """`comment` is the block directly above it; `preamble` is every comment since the last one."""
+
     sql: str
     line: int
     comment: str = ""
     has_semicolon: bool = True
+    preamble: str = ""
 
 
 def split(script: str, first_line: int = 1) -> list[Statement]:
@@ -31,10 +35,18 @@ def split(script: str, first_line: int = 1) -> list[Statement]:
             start = previous_end + len(_LEADING_COMMENTS.findall(encoded[previous_end:offset])[0])
         if sql := encoded[start:offset].decode().strip():
             line, counted_to = line + encoded.count(b"\n", counted_to, start), start
-            comment = _prose(encoded[previous_end:start].decode(), is_first=previous_end == 0)
-            statements.append(Statement(sql, line, comment, offset < len(encoded)))
+            above, is_first = encoded[previous_end:start].decode(), previous_end == 0
+            comment, preamble = _prose(above, is_first), _comments(above, is_first)
+            statements.append(Statement(sql, line, comment, offset < len(encoded), preamble))
         previous_end, start = offset + 1, None
     return statements
+
+
+def closing_comments(script: str) -> str:
+    """The comments after the last semicolon."""
+    offsets = [offset for offset, _ in duckdb.tokenize(script)]
+    rest = script.encode()[offsets[-1] if offsets else 0 :].decode()
+    return _comments(rest, is_first=not offsets) if not offsets or rest[0] == ";" else ""
 
 
 def is_complete(script: str) -> bool:
@@ -54,3 +66,17 @@ def _prose(above: str, is_first: bool) -> str:
     while lines and lines[-1].lstrip().startswith("--"):
         block.insert(0, lines.pop().strip().removeprefix("--").removeprefix(" "))
     return "\n".join(block)
+
+
+def _comments(between: str, is_first: bool) -> str:
+    """The text of the comments between two statements, with their blank lines."""
+
+    def text(comment: re.Match[str]) -> str:
+        if comment[1] is not None:
+            return comment[1]
+        return inspect.cleandoc(re.sub(r"(?m)^ ?\*( |$)", "", comment[2].strip("*")))
+
+    # A comment on the line of the last semicolon is about the statement before.
+    own = between if is_first else re.sub(r"\A;?[ \t]*(--.*)?", "", between)
+    pattern = r"[ \t]*(?:--+ ?(.*)|/\*((?s:.*?))\*/)"
+    return re.sub(pattern, text, own.replace("\r", "")).strip("\n")

@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -47,3 +48,10 @@ def module_con():
     """For property-based tests, whose examples share their fixtures."""
     with crimedb.connect() as connection:
         yield connection
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_checkout(tmp_path_factory):
+    """A demo writes its report into the current folder."""
+    with contextlib.chdir(tmp_path_factory.mktemp("current")):
+        yield

@@ -90,7 +90,6 @@ class _Call:
             table = arguments[name] = given.table.hint.base(
                 given, rows, len(selections[name].left_out)
             )
-            table.row_numbers = given.row_numbers[rows]
             columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
             fixed = {c.name: columns.pop(c.name, None) for c in given.table.fixed_columns}
             vars(table).update(fixed)

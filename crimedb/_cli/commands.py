@@ -1,7 +1,6 @@
 """The `crimedb` command, and its subcommands that run SQL."""
 
 import io
-import re
 import sys
 import warnings
 from pathlib import Path
@@ -12,12 +11,22 @@ import duckdb
 
 from crimedb._cli import help
 from crimedb._cli.demo import demo
-from crimedb._cli.options import database_option, format_option, opened, read_only_option
+from crimedb._cli.map import map_command
+from crimedb._cli.options import (
+    database_option,
+    format_option,
+    opened,
+    piped_text,
+    read_only_option,
+    read_script,
+    script_argument,
+    set_option,
+    set_variables,
+)
 from crimedb._cli.plugins import plugin
+from crimedb._cli.report import report
 from crimedb._cli.shell import Quit, Shell
 from crimedb._errors import Error, explain
-from crimedb._files import read_text
-from crimedb._sql import identifier, literal
 
 INTERRUPTED = 130
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db", ":memory:")
@@ -57,7 +66,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, plugin],
+    commands=[demo, map_command, report, plugin],
     invoke_without_command=True,
     subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True},
@@ -79,7 +88,7 @@ def shell(database: str, style: str, read_only: bool) -> None:
     """Open the SQL shell. Piped input runs as a script."""
     with opened(database, read_only) as con:
         if not sys.stdin.isatty():
-            Shell(con, style).run(_piped_text(), "")
+            Shell(con, style).run(piped_text(), "")
             return
         from crimedb._cli.prompt import interact
 
@@ -98,26 +107,16 @@ def sql(query: str, db: str, style: str, read_only: bool) -> None:
 
 
 @main.command()
-@click.argument(
-    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-)
+@script_argument
 @database_option
 @format_option
 @read_only_option
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A variable for getvariable('NAME'). A plain number is a number, anything else text.",
-)
+@set_option
 def run(file: Path, db: str, style: str, read_only: bool, settings: tuple[str, ...]) -> None:
     """Run a SQL script, or standard input for -, and print its results."""
-    assignments = [_assignment(setting) for setting in settings]
-    text, origin = (_piped_text(), "") if file == Path("-") else (read_text(file), file.name)
+    text, origin = read_script(file)
     with opened(db, read_only) as con:
-        for assignment in assignments:
-            con.execute(assignment)
+        set_variables(con, settings)
         Shell(con, style).run(text, origin)
 
 
@@ -127,19 +126,3 @@ def help_command(function: str | None) -> None:
     """Show a function's help, or list the functions."""
     with opened() as con:
         click.echo(help.function_help(con, function) if function else help.function_list(con))
-
-
-def _piped_text() -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise click.ClickException("the piped input is not UTF-8 text; save it as UTF-8") from None
-
-
-def _assignment(setting: str) -> str:
-    name, equals, value = setting.partition("=")
-    if not (name and equals):
-        raise click.BadParameter(f"{setting!r} is not NAME=VALUE", param_hint="--set")
-    # A code such as 007 stays text.
-    is_number = re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?", value)
-    return f"SET VARIABLE {identifier(name)} = {value if is_number else literal(value)}"

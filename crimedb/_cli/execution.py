@@ -10,10 +10,11 @@ import click
 import duckdb
 
 from crimedb import _jobs
-from crimedb._cli import output
-from crimedb._errors import explain
+from crimedb._cli import markers, output
+from crimedb._declare.query import PREFIX
+from crimedb._errors import Error, InputError, explain
 from crimedb._progress import ProgressLine
-from crimedb._script import Statement
+from crimedb._script import Statement, split
 
 # DuckDB raises these before any function of ours can, and says nothing of the way out.
 HINTS = {
@@ -49,20 +50,46 @@ class Runner:
 
     def run(self, statement: Statement, place: str = "", is_typed: bool = False) -> None:
         """Run and print. A script's results are set apart and headed by their comments."""
-        try:
-            with self._showing_progress():
-                result = self.con.sql(statement.sql)
-                write = None if result is None else output.start(result, self.style)
-            if write is None:
-                return
-            if self.style != "json" and self._has_printed and not is_typed:
-                print()
-            if self.style in ("table", "markdown") and statement.comment and not is_typed:
-                print(statement.comment, end="\n\n")
+        with self.explaining(place):
+            self.show(statement, is_typed)
+
+    def show(self, statement: Statement, is_typed: bool) -> None:
+        with self.showing_progress():
+            result = self.con.sql(statement.sql)
+            write = None if result is None else output.start(result, self.style)
+        if write is not None:
+            if not is_typed:
+                self.print_heading(statement)
             self._has_printed = True
             write(sys.stdout)
             sys.stdout.flush()
-        except (duckdb.Error, RuntimeError) as error:
+
+    def remark(self, comments: str) -> None:
+        """Take the comments that no statement follows. Only a report shows them."""
+
+    def print_heading(self, statement: Statement) -> None:
+        if self.style != "json" and self._has_printed:
+            print()
+        if self.style in ("table", "markdown") and (prose := markers.prose(statement.comment)):
+            print(prose, end="\n\n")
+        self._has_printed = True
+
+    def last_result(self, script: str) -> duckdb.DuckDBPyRelation:
+        """Run the statements that lead up to a query, and return that query, not yet run."""
+        result = None
+        for statement in split(script):
+            if result is not None:
+                result.fetchall()
+            result = self.con.sql(statement.sql)
+        if result is None:
+            raise InputError("the SQL gives no result; end it with a query, as in FROM counties")
+        return result
+
+    @contextlib.contextmanager
+    def explaining(self, place: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, RuntimeError, Error) as error:
             # DuckDB reports Ctrl-C in several ways, depending on the thread that it reached.
             if isinstance(error, duckdb.InterruptException) or re.search(
                 r"^Query interrupted|: interrupted$|(^|: )KeyboardInterrupt", explain(error)
@@ -71,7 +98,7 @@ class Runner:
             raise StatementError(place, error) from None
 
     @contextlib.contextmanager
-    def _showing_progress(self) -> Iterator[None]:
+    def showing_progress(self) -> Iterator[None]:
         finished = threading.Event()
 
         def draw() -> None:
@@ -90,3 +117,16 @@ class Runner:
         finally:
             finished.set()
             drawing.join()
+
+
+@contextlib.contextmanager
+def stored(
+    con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation, name: str = "shown"
+) -> Iterator[str]:
+    """Run a query once, into a temporary table whose name is given to the block."""
+    table = PREFIX + name
+    con.register(f"{table}_query", result)
+    con.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {table}_query")
+    con.unregister(f"{table}_query")
+    yield table
+    con.execute(f"DROP TABLE {table}")

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TextIO
 
@@ -32,26 +33,19 @@ def start(result: duckdb.DuckDBPyRelation, style: str) -> Callable[[TextIO], Non
 
     So a query that fails has printed nothing, and its progress line is gone before output begins.
     """
+    if style == "table":
+        text = _plan(_fetch(result)) if result.columns == PLAN_COLUMNS else table(preview(result))
+        return lambda out: print(text, file=out)
     names, types = result.columns, [str(each) for each in result.types]
     if style == "json":
         fields = [f"{identifier(name)} := #{n}" for n, name in enumerate(_distinct(names), 1)]
         rows = _fetch(result.project(f"to_json(struct_pack({', '.join(fields)}))::VARCHAR"))
         return lambda out: _write_json(rows, out)
-    notes = None
-    if style == "table" and ("notes", "VARCHAR[]") in zip(names, types, strict=True):
-        notes = names.index("notes")
-    cells = [
-        f"#{n}" if n - 1 == notes else _as_text(f"#{n}", sql_type, exact=style == "csv")
-        for n, sql_type in enumerate(types, 1)
-    ]
+    cells = [_as_text(f"#{n}", sql_type, style == "csv") for n, sql_type in enumerate(types, 1)]
     rows = _fetch(result.project(", ".join(cells)))
     if style == "csv":
         return lambda out: _write_csv(names, rows, out)
-    if style == "markdown":
-        return lambda out: _write_markdown(names, types, rows, out)
-    is_plan = names == PLAN_COLUMNS
-    text = _plan(rows) if is_plan else _table(names, types, rows, notes)
-    return lambda out: print(text, file=out)
+    return lambda out: _write_markdown(names, types, rows, out)
 
 
 def _as_text(column: str, sql_type: str, exact: bool) -> str:
@@ -111,43 +105,84 @@ def _plan(rows: Iterator[Row]) -> str:
     return "\n".join(_one_line(line) for _, plan in rows for line in str(plan).splitlines())
 
 
-def _table(names: list[str], types: list[str], rows: Iterator[Row], notes: int | None) -> str:
-    """A table for people. Notes go below it, in full, also those of rows that aren't shown."""
+@dataclass(frozen=True)
+class Preview:
+    """The first rows of a result as text, for people.
+
+    Attributes:
+        notes: How many rows have each note, also of the rows that aren't shown. The cells of
+            `notes_column` refer to them by number.
+    """
+
+    names: list[str]
+    types: list[str]
+    cells: list[list[str | None]]
+    total: int
+    notes: Counter[str]
+    notes_column: int | None
+
+    def is_numeric(self, column: int) -> bool:
+        return _NUMERIC.fullmatch(self.types[column]) is not None
+
+
+def preview(result: duckdb.DuckDBPyRelation) -> Preview:
+    names, types = result.columns, [str(each) for each in result.types]
+    has_notes = ("notes", "VARCHAR[]") in zip(names, types, strict=True)
+    notes = names.index("notes") if has_notes else None
+    selected = [
+        f"#{n}" if n - 1 == notes else _as_text(f"#{n}", sql_type, exact=False)
+        for n, sql_type in enumerate(types, 1)
+    ]
     counts: Counter[str] = Counter()
     shown: list[Row] = []
     total = 0
-    for total, row in enumerate(rows, 1):
+    for total, row in enumerate(_fetch(result.project(", ".join(selected))), 1):
         if notes is not None:
-            counts.update(row[notes] or [])
+            counts.update(map(str, row[notes] or []))
         if total <= TABLE_ROWS:
             shown.append(row)
     marks = {sentence: f"[{number}]" for number, sentence in enumerate(counts, 1)}
 
-    def cell(row: Row, column: int) -> str:
+    def cell(text: Any, column: int) -> str | None:
         if column == notes:
-            return "".join(marks[sentence] for sentence in row[column] or [])
-        text = "NULL" if row[column] is None else row[column]
+            return "".join(marks[str(sentence)] for sentence in text or [])
+        if text is None:
+            return None
         is_geometry = types[column].startswith("GEOMETRY")
         # Text is shown whole, unless it is only there for programs to read.
         is_bulk = is_geometry or types[column] in ("JSON", "BLOB") or text.startswith(("{", "[{"))
         width = GEOMETRY_WIDTH if is_geometry else CELL_WIDTH
-        return _one_line(text[: width - 3] + "..." if is_bulk and len(text) > width else text)
+        return str(text[: width - 3] + "..." if is_bulk and len(text) > width else text)
 
     columns = [
         column for column in range(len(names)) if column != notes or counts or len(names) == 1
     ]
-    body = [[cell(row, column) for column in columns] for row in shown]
-    heads = [_one_line(names[column]) for column in columns]
-    lines = [_fitted(heads, [types[column] for column in columns], body)]
-    if total > len(shown):
-        lines.append(f"({len(shown)} of {total:,} rows; --format csv gives them all)")
-    elif not total:
+    return Preview(
+        [names[column] for column in columns],
+        [types[column] for column in columns],
+        [[cell(row[column], column) for column in columns] for row in shown],
+        total,
+        counts,
+        notes if notes in columns else None,
+    )
+
+
+def table(rows: Preview) -> str:
+    """A table for a terminal, with the notes in full below it."""
+    body = [[_one_line("NULL" if text is None else text) for text in row] for row in rows.cells]
+    lines = [_fitted([_one_line(name) for name in rows.names], rows.types, body)]
+    if rows.total > len(body):
+        lines.append(f"({len(body)} of {rows.total:,} rows; --format csv gives them all)")
+    elif not rows.total:
         lines.append("(no rows)")
-    lines += [
-        f"{marks[sentence]} {_one_line(str(sentence))} ({counted(count, 'row')})"
-        for sentence, count in counts.items()
+    return "\n".join([*lines, *note_lines(rows)])
+
+
+def note_lines(rows: Preview) -> list[str]:
+    return [
+        f"[{number}] {_one_line(sentence)} ({counted(count, 'row')})"
+        for number, (sentence, count) in enumerate(rows.notes.items(), 1)
     ]
-    return "\n".join(lines)
 
 
 def _fitted(names: list[str], types: list[str], body: list[list[str]]) -> str:

@@ -1,5 +1,6 @@
 """The shell's language: SQL statements, and commands that begin with a dot."""
 
+import contextlib
 import os
 import re
 import time
@@ -23,9 +24,11 @@ class Quit(Exception):  # noqa: N818 (it is no error)
 
 
 class Shell:
-    def __init__(self, con: duckdb.DuckDBPyConnection, style: str) -> None:
+    def __init__(
+        self, con: duckdb.DuckDBPyConnection, style: str, runner: Runner | None = None
+    ) -> None:
         self.con = con
-        self._runner = Runner(con, style)
+        self._runner = runner or Runner(con, style)
         self._times = False
         self._depth = 0
         self.commands: dict[str, tuple[Callable[[str], None], str, str]] = {
@@ -57,12 +60,18 @@ class Shell:
                 raise StatementError(_place(origin, line), error) from None
         self._run_sql(text, start, len(text), origin)
 
+    def run_to_end(self, text: str, origin: str) -> None:
+        """Run a script in which `.quit` ends only the script."""
+        with contextlib.suppress(Quit):
+            self.run(text, origin)
+
     def _run_sql(self, text: str, start: int, end: int, origin: str | None) -> None:
         for statement in _script.split(text[start:end], text.count("\n", 0, start) + 1):
             started = time.perf_counter()
             self._runner.run(statement, _place(origin, statement.line), is_typed=origin is None)
             if self._times:
                 print(f"Time: {time.perf_counter() - started:.3f} s")
+        self._runner.remark(_script.closing_comments(text[start:end]))
 
     def _run_command(self, name: str, argument: str) -> None:
         name = "quit" if name == "exit" else name

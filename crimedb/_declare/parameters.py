@@ -147,8 +147,6 @@ def _fixed_columns(table: str, declared: type) -> tuple[ColumnParameter, ...]:
         return ()
     columns = []
     for name, annotation in type_hints(EdgeTable if declared is Weights else declared).items():
-        if name in Table.__annotations__:
-            continue
         hint = Hint.read(annotation)
         kind = _column_kind(hint)
         if name in ("name", "n_dropped", "positions"):

@@ -21,6 +21,8 @@ class Packed(Protocol):
     def all_columns(self) -> Any: ...
     @property
     def cache(self) -> dict[object, object]: ...
+    @property
+    def row_numbers(self) -> NDArray[np.int64]: ...
     def describe(self, rows: NDArray[np.intp]) -> str: ...
     def is_argument(self, name: str, rows: NDArray[np.intp]) -> bool: ...
 
@@ -44,6 +46,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def row_numbers(self) -> NDArray[np.int64]:
+        """Each row's place in the input, for output that keeps the user's order."""
+        return self._packed.row_numbers[self.positions]
 
     def describe(self, rows: ArrayLike) -> str:
         """Name rows, given as a mask or as positions, for a message: "2 rows (id 7, 31)"."""

@@ -80,7 +80,7 @@ def test_the_list_shows_versions_failures_clashes_and_demos_run(tmp_path):
         "rival (rival 1.2)\n    moran\n    moran clashes with plugin 'autocorrelation'" in listing
     )
     done = crimedb_with(tmp_path, "--exclude-plugin", "autocorrelation", "demo", "ours")
-    assert done.stdout.split()[-1] == "42"
+    assert "42" in done.stdout.split()
     assert done.stderr.startswith("Warning: plugin 'broken' failed to load")
 
 

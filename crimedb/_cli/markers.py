@@ -1,0 +1,30 @@
+"""The comment lines, such as `@map(geom, rate)`, that say how a report shows a result."""
+
+import re
+from dataclasses import dataclass
+
+TABLE, HIDE = "table", "hide"
+# Indented lines continue a marker. Any other word after an @, as in "@author Ann", is prose.
+_MARKER = re.compile(
+    rf"(?im)^[ \t]*@(?:({TABLE}|{HIDE})[ \t\r]*$"
+    r"|(\w+(?=\()|map\b|chart\b)(.*(?:\n[ \t]+[^@\s].*)*))\n?"
+)
+
+
+@dataclass(frozen=True)
+class Marker:
+    """`call` is what follows the name: the arguments, in their brackets."""
+
+    name: str
+    call: str
+
+
+def prose(comment: str) -> str:
+    return _MARKER.sub("", comment).strip("\n")
+
+
+def find(comment: str) -> list[Marker]:
+    return [
+        Marker((plain or name).lower(), call.strip().removesuffix(";"))
+        for plain, name, call in _MARKER.findall(comment)
+    ]

@@ -1,0 +1,208 @@
+"""What a map shows: projected shapes, with points gathered and small counts already removed."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+import crimedb
+from crimedb_pictures import columns, ground, sheet
+from crimedb_pictures.functions import is_small
+
+MAX_POINTS = 5_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One entry for each shape.
+
+    Attributes:
+        values: Numbers, or places in `categories`; NaN where missing or suppressed.
+        details: More lines for the tooltips, by heading.
+    """
+
+    shapes: Any
+    projection: ground.Projection
+    name: str
+    values: crimedb.Numbers
+    categories: list[str] | None
+    panels: list[str]
+    panel: crimedb.Integers
+    counts: crimedb.Numbers | None
+    labels: Any = None
+    details: dict[str, Any] = field(default_factory=dict)
+    threshold: int | None = None
+    suppressed: Any = np.False_
+    is_grid: bool = False
+    n_dropped: int = 0
+
+    def tooltips(self, rows: crimedb.Integers) -> list[str]:
+        lines = [columns.texts(self.labels.take(rows), True)] if self.labels is not None else []
+        hidden = np.broadcast_to(self.suppressed, len(self.values))[rows]
+        if self.name:
+            shown = np.where(hidden, "suppressed", [self._text(v) for v in self.values[rows]])
+            lines.append([f"{self.name}: {each}" for each in shown])
+        for heading, column in self.details.items():
+            # Any other column could give a suppressed count away.
+            details = [f"{heading}: {each}" for each in columns.texts(column.take(rows))]
+            lines.append(np.where(hidden, "", details).tolist())
+        return ["\n".join(filter(None, each)) for each in zip(*lines, strict=True)]
+
+    def _text(self, value: float) -> str:
+        if self.categories is None or np.isnan(value):
+            return columns.number_text(value, 4)
+        return self.categories[int(value)]
+
+
+def prepare(
+    geom: crimedb.Shapes,
+    value: crimedb.Values,
+    label: crimedb.Values | None,
+    tooltip: crimedb.Values | None,
+    by: crimedb.Values | None,
+    count: crimedb.Numbers | None,
+    threshold: int | None,
+    combine: str,
+) -> Subject:
+    are_points = not shapely.get_dimensions(geom.geometries).any()
+    bounds = shapely.bounds(geom.geometries)
+    rows = _located(bounds, geom.space) if are_points else np.arange(len(geom))
+    x, y = bounds[rows].reshape(-1, 2).T
+    projection = ground.fitting_projection(geom.space, x, y)
+    panels, panel = columns.groups(by.array.take(rows)) if by else ([""], np.zeros_like(rows))
+    sheet.check_panels(len(panels))
+    array = value.array.take(rows)
+    categories = None
+    if columns.is_numeric(array):
+        values = columns.numbers(array, "value")
+    else:
+        categories, places = columns.levels(array)
+        values = np.where(places < 0, np.nan, places)
+    # A bare NULL or 1 for points asks only where they lie.
+    is_constant = value.name == "value" and (np.isnan(values).all() or (values == 1).all())
+    subject = Subject(
+        shapes=geom.geometries[rows],
+        projection=projection,
+        name="" if are_points and is_constant else columns.heading(value.name),
+        values=values,
+        categories=categories,
+        panels=panels,
+        panel=panel,
+        counts=None if count is None else count[rows],
+        labels=label.array.take(rows) if label else None,
+        details=_details(tooltip.take(rows)) if tooltip else {},
+        n_dropped=len(geom) - len(rows),
+    )
+    if are_points and (threshold or len(rows) > MAX_POINTS):
+        subject = _gathered(subject, combine)
+    else:
+        shapes = projection.of(subject.shapes)
+        _refuse_stacked_areas(shapes, panel)
+        subject = replace(subject, shapes=shapes, is_grid=ground.is_grid(shapes))
+    return _suppressed(subject, threshold) if threshold else subject
+
+
+def _located(bounds: Any, space: crimedb.Space) -> crimedb.Integers:
+    """Police files give (0, 0) for an unknown place, and it would shrink a city to a dot."""
+    is_unknown = ~bounds.any(axis=1)
+    if is_unknown.all() or not is_unknown.any():
+        return np.arange(len(bounds))
+    others = bounds[~is_unknown, :2]
+    if np.abs(others).min(axis=0).max() <= np.ptp(others, axis=0).max():
+        return np.arange(len(bounds))
+    crimedb.note("Points at (0, 0), far from all others, are not on the map.")
+    return np.flatnonzero(~is_unknown)
+
+
+def _details(tooltip: crimedb.Values) -> dict[str, Any]:
+    array = tooltip.array
+    if not pa.types.is_struct(array.type):
+        return {columns.heading(tooltip.name): array}
+    parts = zip(array.type.names, array.flatten(), strict=True)
+    return {columns.heading(name): part for name, part in parts}
+
+
+def _refuse_stacked_areas(shapes: Any, panel: crimedb.Integers) -> None:
+    """The last row would hide the others, and the map would show a value chosen by chance."""
+    areas = shapely.area(shapes)
+    marks = np.column_stack([panel, shapely.bounds(shapes), areas])[areas > 0]
+    order = np.lexsort(marks.T)
+    alike = np.flatnonzero((marks[order[1:]] == marks[order[:-1]]).all(axis=1))
+    sorted_shapes = shapes[areas > 0][order]
+    if repeats := shapely.equals_exact(sorted_shapes[alike], sorted_shapes[alike + 1]).sum():
+        raise crimedb.InputError(
+            f"geom repeats an area in {repeats:,} row{'s' * (repeats > 1)}, which would hide each "
+            "other; keep one row for each area, or for a panel add by := year"
+        )
+
+
+def _gathered(points: Subject, combine: str) -> Subject:
+    """Hexagons in place of the points, of which nothing else is kept."""
+    places, owners = shapely.get_coordinates(points.shapes, return_index=True)
+    x, y = points.projection.apply(*places.T)
+    width = ground.hexagon_width(x, y, len(points.panels))
+    keys = np.stack([points.panel[owners], *ground.nearest_hexagon(x, y, width)])
+    lowest = keys.min(axis=1, keepdims=True)
+    extent = tuple(np.ptp(keys, axis=1) + 1)
+    cells, cell = np.unique(np.ravel_multi_index(tuple(keys - lowest), extent), return_inverse=True)
+    panel, column, row = np.unravel_index(cells, extent) + lowest
+
+    given = points.values[owners]
+    is_known = ~np.isnan(given) | (not points.name)
+    known: Any = np.bincount(cell, is_known)
+    size = f"{ground.length_text(width)} hexagon".replace(" ", "\N{NO-BREAK SPACE}", 1)
+    if not points.name:
+        name, values = f"Points per {size}", known
+    elif points.categories is not None:
+        name, values = f"{points.name}, commonest per {size}", _commonest(cell, given)
+    else:
+        name, values = (
+            f"{points.name}, {combine} per {size}",
+            np.bincount(cell, np.nan_to_num(given)),
+        )
+        values = values / np.maximum(known, 1) if combine == "mean" else values
+    behind: Any = (
+        known if points.counts is None else np.bincount(cell, points.counts[owners] * is_known)
+    )
+    crimedb.note(f"The points are gathered into hexagons {ground.length_text(width)} wide.")
+    return replace(
+        points,
+        shapes=ground.hexagons(column, row, width),
+        name=name,
+        values=np.where(known > 0, values, np.nan),
+        panel=panel,
+        counts=behind,
+        labels=None,
+        details={"Points": pa.array(known)} if points.name else {},
+        is_grid=True,
+    )
+
+
+def _commonest(cell: crimedb.Integers, places: crimedb.Numbers) -> crimedb.Numbers:
+    is_known = ~np.isnan(places)
+    kinds = int(np.nanmax(places, initial=0)) + 1
+    pairs, sizes = np.unique(cell[is_known] * kinds + places[is_known], return_counts=True)
+    cells, labels = np.divmod(pairs[np.argsort(-sizes, kind="stable")], kinds)
+    found, first = np.unique(cells.astype(int), return_index=True)
+    commonest = np.full(cell.max() + 1, np.nan)
+    commonest[found] = labels[first]
+    return commonest
+
+
+def _suppressed(subject: Subject, threshold: int) -> Subject:
+    counts, values = subject.counts, subject.values
+    if counts is None:
+        known = values[~np.isnan(values)]
+        if subject.categories is not None or (known % 1).any() or (known < 0).any():
+            raise crimedb.InputError(
+                "suppress_small needs a count, and value is not one; add the count behind it, as "
+                "in count := murders"
+            )
+        counts = values
+    # A value with no count can't be shown to be safe.
+    hidden = is_small(counts, threshold) | (np.isnan(counts) & ~np.isnan(values))
+    return replace(
+        subject, values=np.where(hidden, np.nan, values), suppressed=hidden, threshold=threshold
+    )
