@@ -49,6 +49,12 @@ class Weights:
         matrix.sort_indices()
         return Weights(self.ids.take(rows), matrix, self.own[rows])
 
+    def among(self, ids: Any) -> Weights:
+        """The weights among the areas with these distinct ids, such as one period's."""
+        from crimedb import _ids
+
+        return weights_among("weights", self, "id", ids, _ids.locate(ids, self.ids))
+
     def standardized(self) -> Weights:
         """Weights whose rows add up to 1. An island's row stays empty."""
         totals = self.matrix.sum(axis=1)

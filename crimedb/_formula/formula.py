@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from crimedb._declare.tables import Frame
 from crimedb._errors import CannotAnalyzeError
+from crimedb._jobs import note
 
 Floats = NDArray[np.float64]
 INTERCEPT = "Intercept"
 # A column with less than this share of its variance to itself is a combination of the others.
 COLLINEAR = 1e-11
+FEW_CLUSTERS = 30
 
 
 class Formula:
@@ -91,6 +93,22 @@ class Design:
             and not any(set(term["factors"]) < set(other["factors"]) for other in stored.values())
             and (INTERCEPT in stored or label != next(iter(stored)))
         ]
+
+    def clusters(self, keys: Any | None) -> NDArray[np.int64] | None:
+        """Number these rows' clusters from 0, given an optional `Keys` column of the source."""
+        if keys is None:
+            return None
+        codes = np.asarray(keys.take(self.rows).dictionary_encode().indices, dtype=np.int64)
+        if not codes.any():
+            raise CannotAnalyzeError("cluster has only one value; drop it or choose another")
+        if codes.max() + 1 < FEW_CLUSTERS:
+            note(f"With only {codes.max() + 1} clusters, the errors are likely too small.")
+        return codes
+
+    def levels(self, label: str) -> list[str]:
+        """A categorical term's levels, base first. Any other term has none."""
+        [factors] = [term["factors"] for term in self.state["terms"] if term["label"] == label]
+        return list(self.state["levels"].get(factors[0], [])) if len(factors) == 1 else []
 
     def without(self, label: str) -> Design:
         """The design less one term, on the same rows."""

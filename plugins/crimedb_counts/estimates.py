@@ -1,0 +1,90 @@
+"""The maximum-likelihood estimates that the families share: Poisson and NB2."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import gammaln
+
+from crimedb import Numbers
+from crimedb_counts import nb2
+
+CONVERGED = 1e-8
+# A fit on a sample of a large table leaves only two or three passes over all of it.
+SAMPLE_ABOVE, SAMPLE_SHARE = 100_000, 16
+# A gain in log-likelihood below this is rounding.
+NO_GAIN = 1e-7
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`matrix` is column-major and standardised, with its rows in no meaningful order."""
+
+    matrix: Numbers
+    y: Numbers
+    offset: Numbers
+    has_intercept: bool
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The coefficients are followed, in `information` and the scores, by `extras`.
+
+    Attributes:
+        mean: Each row's mean, before any zero inflation.
+        linear_scores: Each row's derivative by its linear predictor.
+        extra_scores: The same for each extra parameter.
+    """
+
+    coefficients: Numbers
+    loglik: float
+    information: Numbers
+    converged: bool
+    mean: Numbers
+    linear_scores: Numbers
+    extras: dict[str, float] = field(default_factory=dict)
+    extra_scores: tuple[Numbers, ...] = ()
+
+
+def poisson(counts: Counts) -> Estimate:
+    width = counts.matrix.shape[1]
+    start = np.zeros(width + 1)
+    if counts.has_intercept:
+        highest = counts.offset.max()
+        start[0] = np.log(counts.y.sum() / np.exp(counts.offset - highest).sum()) - highest
+    else:
+        start[:width] = np.linalg.lstsq(counts.matrix, np.log(counts.y + 0.5) - counts.offset)[0]
+    return _newton(counts, start, 0.0)
+
+
+def negative_binomial(counts: Counts, plain: Estimate) -> Estimate:
+    """NB2, or the Poisson fit `plain` where that is the maximum."""
+    excess = ((counts.y - plain.mean) ** 2 - counts.y).sum()
+    # A negative slope at 0 can come from one large area, while the maximum lies further out.
+    alpha = max(excess / (plain.mean**2).sum(), 1e-6) if excess > 0 else 0.5
+    floor = (1e-9 if excess > 0 else 0.05) / plain.mean.max()
+    found = _newton(counts, np.append(plain.coefficients, alpha), floor)
+    return found if found.loglik > plain.loglik + NO_GAIN else plain
+
+
+def _newton(counts: Counts, point: Numbers, floor: float) -> Estimate:
+    columns, y, offset = counts.matrix.T, counts.y, counts.offset
+    if len(y) > SAMPLE_ABOVE:
+        few = [np.ascontiguousarray(each[..., ::SAMPLE_SHARE]) for each in (columns, y, offset)]
+        rough, scratch = point.copy(), np.empty((3, len(y) // SAMPLE_SHARE + 1))
+        _, information, decrement = nb2.maximize(few[0], few[1], few[2], rough, scratch, floor)
+        # A rare level can be all zeros in the sample, which sends its coefficient far off.
+        if decrement < CONVERGED and np.linalg.eigvalsh(information[:-1, :-1])[0] > 1e-3:
+            point = rough
+    rows = np.empty((3, len(y)))
+    loglik, information, decrement = nb2.maximize(columns, y, offset, point, rows, floor)
+    size = len(point) - int(point[-1] == 0)
+    return Estimate(
+        coefficients=point[:-1],
+        loglik=loglik - gammaln(y + 1).sum(),
+        information=information[:size, :size],
+        converged=bool(decrement < CONVERGED),
+        mean=rows[0],
+        linear_scores=rows[1],
+        extras={"alpha": point[-1]} if point[-1] else {},
+        extra_scores=(rows[2],) if point[-1] else (),
+    )

@@ -1,0 +1,203 @@
+"""Poisson and NB2 by Newton's method, compiled whole so that a small fit takes microseconds.
+
+With x = alpha * mean, a row's log-likelihood is
+y * log(mean) - (y + 1 / alpha) * log(1 + x) + the sum of log(1 + alpha * j) over j < y - log(y!).
+Every term is written so that it stays accurate as alpha goes to 0, where it is Poisson's.
+"""
+
+import math
+
+import numpy as np
+
+import crimedb
+from crimedb import Numbers
+
+BLOCK = 256
+TABULATED = 200
+MAX_STEPS = 100
+# Newton's decrement: the squared distance to the maximum, in standard errors.
+CLOSE_ENOUGH = 1e-14
+SERIES_BELOW = 0.01
+
+
+@crimedb.kernel
+def _curves(x: float, log_x: float) -> tuple[float, float]:
+    """(log(1 + x) - x / (1 + x)) / x² and its derivative, given log(1 + x)."""
+    if x < SERIES_BELOW:
+        value = slope = 0.0
+        for k in range(8, 0, -1):
+            value = (k + 1) / (k + 2) - x * value
+            slope = k * (k + 1) / (k + 2) - x * slope
+        return 0.5 - x * value, -slope
+    value = (log_x - x / (1 + x)) / (x * x)
+    return value, (1 / (1 + x) ** 2 - 2 * value) / x
+
+
+@crimedb.kernel
+def _smooth_sums(count: float, alpha: float) -> tuple[float, float, float]:
+    """The sums of `_tabulate` up to a constant, by the Euler-Maclaurin formula."""
+    x = alpha * count
+    log_x, shrink = math.log1p(x), 1 / (1 + x)
+    curve, slope = _curves(x, log_x)
+    term = count * shrink
+    return (
+        count * (log_x - x * (shrink - curve)) - log_x / 2 + alpha * shrink / 12,
+        count**2 * (shrink - curve) - term / 2 + shrink**2 / 12,
+        count**3 * (shrink**2 + slope) - term**2 / 2 + term * shrink**2 / 6,
+    )
+
+
+@crimedb.kernel
+def _tabulate(largest: float, alpha: float) -> Numbers:
+    """By count: the sum of log(1 + alpha * j) below it, its slope, and minus its curvature."""
+    table = np.zeros((TABULATED + 1, 3))
+    for j in range(int(min(largest, TABULATED))):
+        term = j / (1 + alpha * j)
+        table[j + 1, 0] = table[j, 0] + math.log1p(alpha * j)
+        table[j + 1, 1] = table[j, 1] + term
+        table[j + 1, 2] = table[j, 2] + term * term
+    return table
+
+
+@crimedb.kernel
+def evaluate(
+    columns: Numbers, y: Numbers, offset: Numbers, point: Numbers, rows_out: Numbers
+) -> tuple[float, Numbers, Numbers]:
+    """The log-likelihood less log(y!), its gradient and its information at (*coefficients, alpha).
+
+    `rows_out` gets each row's mean, and its scores for the linear predictor and for alpha.
+    """
+    width, size = columns.shape
+    alpha, largest = float(point[width]), 0.0
+    for row in range(size):
+        largest = max(largest, y[row])
+    table, seam = _tabulate(largest, alpha), _smooth_sums(float(TABULATED), alpha)
+    block = min(BLOCK, size)
+    # One product gives all the sums: the last two weighted rows are those for the score and alpha.
+    plain, weighted = np.zeros((width, block)), np.zeros((width + 2, block))
+    linear, weight = np.empty(block), np.empty(block)
+    sums = np.zeros((width + 2, width))
+    loglik = alpha_score = alpha_information = 0.0
+    for start in range(0, size, block):
+        count = min(block, size - start)
+        for row in range(count):
+            linear[row] = offset[start + row]
+        for column in range(width):
+            values, copy, coefficient = columns[column, start:], plain[column], point[column]
+            for row in range(count):
+                copy[row] = values[row]
+                linear[row] += coefficient * values[row]
+            for row in range(count, block):
+                copy[row] = 0.0
+        for row in range(count):
+            seen, mean = y[start + row], math.exp(linear[row])
+            x = alpha * mean
+            log_x, shrink = math.log1p(x), 1 / (1 + x)
+            curve, slope = _curves(x, log_x)
+            at = int(min(seen, TABULATED))
+            first, second, third = table[at, 0], table[at, 1], table[at, 2]
+            if seen > TABULATED:
+                rest = _smooth_sums(seen, alpha)
+                first += rest[0] - seam[0]
+                second += rest[1] - seam[1]
+                third += rest[2] - seam[2]
+            loglik += seen * (linear[row] - log_x) - mean * (shrink + x * curve) + first
+            weight[row] = mean * (1 + alpha * seen) * shrink**2
+            weighted[width, row] = score = (seen - mean) * shrink
+            weighted[width + 1, row] = score * mean * shrink
+            own_score = mean**2 * curve - seen * mean * shrink + second
+            alpha_score += own_score
+            alpha_information += third - mean**3 * slope - seen * (mean * shrink) ** 2
+            rows_out[0, start + row] = mean
+            rows_out[1, start + row] = score
+            rows_out[2, start + row] = own_score
+        for column in range(width):
+            for row in range(count):
+                weighted[column, row] = plain[column, row] * weight[row]
+        product = np.dot(weighted, plain.T)
+        for one in range(width + 2):
+            for other in range(width):
+                sums[one, other] += product[one, other]
+
+    gradient, information = np.zeros(width + 1), np.zeros((width + 1, width + 1))
+    for one in range(width):
+        gradient[one] = sums[width, one]
+        information[one, width] = information[width, one] = sums[width + 1, one]
+        for other in range(width):
+            information[one, other] = sums[one, other]
+    gradient[width], information[width, width] = alpha_score, alpha_information
+    return loglik, gradient, information
+
+
+@crimedb.kernel
+def _solve(matrix: Numbers, vector: Numbers, size: int, out: Numbers) -> bool:
+    """Solve the leading `size` equations by Cholesky; false unless they are positive definite."""
+    root = np.zeros((size, size))
+    for row in range(size):
+        out[row] = vector[row]
+        for column in range(row + 1):
+            rest = matrix[row, column]
+            for earlier in range(column):
+                rest -= root[row, earlier] * root[column, earlier]
+            if column < row:
+                root[row, column] = rest / root[column, column]
+                out[row] -= root[row, column] * out[column]
+            elif rest > 0:
+                root[row, row] = math.sqrt(rest)
+            else:
+                return False
+        out[row] /= root[row, row]
+    for row in range(size - 1, -1, -1):
+        for later in range(row + 1, size):
+            out[row] -= root[later, row] * out[later]
+        out[row] /= root[row, row]
+    return True
+
+
+@crimedb.kernel
+def maximize(
+    columns: Numbers, y: Numbers, offset: Numbers, point: Numbers, rows_out: Numbers, floor: float
+) -> tuple[float, Numbers, float]:
+    """Move `point` to the maximum. Alpha stays at 0 if it starts there; below `floor`, give up.
+
+    Returns the log-likelihood, the information, and Newton's decrement there.
+    """
+    width = len(point) - 1
+    step, before = np.zeros(width + 1), np.zeros(width + 1)
+    best, decrement, steps, length = -np.inf, np.inf, 0, 1.0
+    is_last = False
+    while True:
+        loglik, gradient, information = evaluate(columns, y, offset, point, rows_out)
+        steps += 1
+        if steps >= MAX_STEPS:
+            return loglik, information, np.inf
+        if steps > 1 and not loglik >= best - 1e-10 * abs(best):
+            length /= 3
+        else:
+            best, length, alpha = loglik, 1.0, point[width]
+            # Steps are in log(alpha), which keeps it positive.
+            scaled = np.zeros((width + 1, width + 1))
+            for one in range(width + 1):
+                before[one] = point[one]
+                for other in range(width + 1):
+                    factor = (alpha if one == width else 1.0) * (alpha if other == width else 1.0)
+                    scaled[one, other] = information[one, other] * factor
+            gradient[width] *= alpha
+            scaled[width, width] -= gradient[width]
+            is_concave = _solve(scaled, gradient, width + (alpha > 0), step)
+            if not is_concave:
+                if alpha == 0 or not _solve(scaled, gradient, width + (alpha < 0), step):
+                    return loglik, information, np.inf
+                step[width] = math.copysign(1.0, gradient[width])
+            decrement = 0.0
+            for one in range(width + 1):
+                decrement += gradient[one] * step[one]
+            if 0 < alpha < floor:
+                return loglik, information, decrement
+            is_last = is_concave and decrement < CLOSE_ENOUGH
+            length = min(1.0, 2 / abs(step[width]))
+        for one in range(width):
+            point[one] = before[one] + length * step[one]
+        point[width] = before[width] * math.exp(length * step[width])
+        if is_last:  # This step is too small to change anything but the last digits of `point`.
+            return loglik, information, decrement
