@@ -38,7 +38,7 @@ from crimedb._errors import (
 from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula
 from crimedb._geometry import Points, Shapes, choose_crs
-from crimedb._hooks import Demo, hookimpl
+from crimedb._hooks import Demo, IncidentLayout, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
 from crimedb._models import Model, Models, model_columns
 from crimedb._pictures import Canvas, Picture
@@ -62,6 +62,7 @@ __all__ = [
     "Frame",
     "Ids",
     "IfLeftOut",
+    "IncidentLayout",
     "InputError",
     "InputPath",
     "Integers",

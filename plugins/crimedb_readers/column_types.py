@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 import crimedb
 from crimedb import identifier, literal
 from crimedb_readers import dates, numbers
-from crimedb_readers.sources import Connection, Source, column_types, stacked
+from crimedb_readers.sources import Connection, Source, column_types, keep_sample, stacked
 
-SAMPLE_ROWS = 2000
 DATE_KINDS = {"date", "either_order", "day_first", "month_first"}
 # Codes such as 1.2.10 and 10-12-14 are no dates.
 DATE_SHAPE = r"\d{4}|\d/\d\d?/\d|\d[- ][A-Za-z]{3}[- ]\d"
@@ -46,15 +45,16 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
         )
     rows = _apart_from_total(con, rows, names[0], choices.total_row)
     # The first rows settle most text columns. The others are checked to the last row.
-    sample = profile(con, f"(FROM {rows} LIMIT {SAMPLE_ROWS})", names, choices.date_formats)
-    doubtful = [name for name in names if "text" not in sample[name].examples]
-    profiles = sample | profile(con, rows, doubtful, choices.date_formats)
+    sample = keep_sample(con, rows)
+    profiles = profile(con, sample, names, choices.date_formats)
+    doubtful = [name for name in names if "text" not in profiles[name].examples]
+    profiles |= profile(con, rows, doubtful, choices.date_formats)
     unnamed = {name for source in sources for name in source.unnamed}
     separators = {source.separator for source in sources}
     selected = [
         identifier(name)
         if name.lower() in as_text
-        else f"{_converted(con, rows, name, profiles, choices, separators)} AS {identifier(name)}"
+        else f"{_converted(con, sample, name, profiles, choices, separators)} AS {identifier(name)}"
         for name in names
         if profiles[name].examples or name not in unnamed
     ]
@@ -108,7 +108,7 @@ def _apart_from_total(con: Connection, rows: str, first: str, total_row: str | N
 
 def _converted(
     con: Connection,
-    rows: str,
+    sample: str,
     name: str,
     profiles: dict[str, Profile],
     choices: Choices,
@@ -131,7 +131,7 @@ def _converted(
     if own.holds_only(DATE_KINDS):
         order = _order(name, profiles, dates.order_of(choices.date_formats))
         if dates.OTHER_ORDER[order] not in own.examples:
-            formats = [*choices.date_formats, *dates.usual_formats(con, rows, text, order)]
+            formats = [*choices.date_formats, *dates.usual_formats(con, sample, text, order)]
             moment = (
                 f"coalesce({dates.in_formats(text, formats)}, {dates.in_any_spelling(text, order)})"
             )

@@ -17,7 +17,6 @@ NAMED_MONTHS = ("%d %b", "%d %B", "%b %d", "%B %d")
 CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f")
 CLOCK_IN_TEXT = r"[ T]+(\d{1,2}:\d\d.*)$"
 ZONE = r"\s*(Z|UTC|[-+]\d\d(:?\d\d)?)$"
-SAMPLE_ROWS = 2000
 
 
 def order_of(formats: Sequence[str]) -> Order | None:
@@ -82,7 +81,9 @@ def in_formats(text: str, formats: Sequence[str]) -> str:
         FOR moment IN [try_strptime({text}, {literal(formats)})]][1]"""
 
 
-def usual_formats(con: duckdb.DuckDBPyConnection, rows: str, text: str, order: Order) -> list[str]:
+def usual_formats(
+    con: duckdb.DuckDBPyConnection, sample: str, text: str, order: Order
+) -> list[str]:
     """The formats that the first rows use, commonest first. They are ten times quicker to read."""
     days = [
         each.replace(" ", mark)
@@ -92,10 +93,12 @@ def usual_formats(con: duckdb.DuckDBPyConnection, rows: str, text: str, order: O
     times = ["", *(f" {each}" for each in CLOCKS)]
     formats = [day + time for day in (*days, "%Y %b %d") for time in times]
     formats += [f"%Y-%m-%dT{each}" for each in CLOCKS]
-    counts = ", ".join(f"count(try_strptime(cell, {literal(each)}))" for each in formats)
-    sample = f"SELECT {text} AS cell FROM {rows} LIMIT {SAMPLE_ROWS}"
-    [found] = con.execute(f"SELECT {counts} FROM ({sample})").fetchall()
-    return [each for count, each in sorted(zip(found, formats, strict=True), reverse=True) if count]
+    counts = ", ".join(f"sum(n) FILTER (try_strptime(cell, '{each}') NOTNULL)" for each in formats)
+    [found] = con.execute(rf"""SELECT {counts} FROM (
+        SELECT min({text}) AS cell, count(*) AS n FROM {sample}
+        GROUP BY regexp_replace({text}, '\d', '0', 'g'))""").fetchall()
+    used = [(count, each) for count, each in zip(found, formats, strict=True) if count]
+    return [each for _, each in sorted(used, reverse=True)]
 
 
 def order_shown(text: str) -> str:

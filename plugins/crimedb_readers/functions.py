@@ -80,3 +80,48 @@ def read_areas(
     settings = sources.Settings(layer=layer, encoding=encoding, crs=crs)
     with sources.examining(path) as con:
         return crimedb.Query(f"FROM {tables.areas(con, path, settings)}")
+
+
+@crimedb.table_function
+def read_incidents(
+    path: list[crimedb.InputPath],
+    mapping: dict[str, Any] | None = None,
+    date_format: list[str] | None = None,
+    crs: str | None = None,
+    decimal_mark: Literal[".", ","] | None = None,
+    header_row: HeaderRow | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    layer: str | None = None,
+) -> crimedb.Query[Any]:
+    """Read police exports into common columns, with a row for each row of the files.
+
+    The columns are `incident_id, offence, occurred_at, occurred_until, reported_at, area, premises,
+    geom, victim_age, victim_sex, victim_ethnicity, flags, extra, victim_age_group`. `flags` lists
+    what is wrong with a row, and `extra` is a struct of the file's other columns. The layouts of
+    the LAPD, the NYPD, Chicago and data.police.uk are recognised; any other needs a mapping.
+
+    Args:
+        path: A file, a pattern such as `'2024/*.csv'`, or a list, in any format of `read_table`.
+        mapping: The file's column for each field. Besides the columns above there are `x`, `y`,
+            `occurred_time`, `until_time` and `reported_time`. It can also amend a known layout.
+        date_format: A `strptime` format such as `'%d/%m/%Y'`, or a list of them.
+        crs: The CRS of the coordinates, if they are not longitude and latitude.
+        decimal_mark: That of projected coordinates, where they don't show it.
+        header_row: The row with the columns' names, counted from 1, or 0 for none.
+        encoding: That of a file that is not UTF-8, such as `'cp1252'`.
+        sheet: The sheet, in a workbook with several tables.
+        layer: The layer, in a GeoPackage or zip file with several.
+
+    Example:
+        COPY (FROM (VALUES ('A1', 'Burglary', '31/01/2024', '2230', -1.55, 53.8))
+            t(case_no, type, day, hhmm, lon, lat)) TO 'export.csv';
+        FROM read_incidents('export.csv', mapping := {incident_id: 'case_no', offence: 'type',
+            occurred_at: 'day', occurred_time: 'hhmm', x: 'lon', y: 'lat'})
+    """
+    from crimedb_readers import column_types, incidents, sources
+
+    settings = sources.Settings(sheet, layer, header_row, encoding, crs=crs)
+    choices = column_types.Choices(date_format or (), decimal_mark)
+    with sources.examining(path) as con:
+        return crimedb.Query(f"FROM {incidents.incidents(con, path, settings, mapping, choices)}")

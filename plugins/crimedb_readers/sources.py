@@ -4,7 +4,7 @@ import contextlib
 import glob
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -14,6 +14,8 @@ from crimedb import identifier, literal
 from crimedb_readers import copies, delimited, maps
 
 Connection = duckdb.DuckDBPyConnection
+
+SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,16 @@ class Source:
     """
 
     name: str
-    sql: str
+    every_row: str
     types: dict[str, str]
     separator: str | None = None
-    unnamed: frozenset[str] = field(default_factory=frozenset)
+    unnamed: frozenset[str] = frozenset()
+
+    @property
+    def sql(self) -> str:
+        """The rows, less the empty ones of a text file."""
+        has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in self.types)
+        return f"(FROM {self.every_row} WHERE {has_value})" if self.separator else self.every_row
 
 
 @contextlib.contextmanager
@@ -84,6 +92,12 @@ def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> li
     return sources + [_text(dialect, files) for dialect, files in alike.items()]
 
 
+def keep_sample(con: Connection, query: str) -> str:
+    """Store a query's first rows on the side connection, and name their table."""
+    con.execute(f"CREATE OR REPLACE TEMP TABLE first_rows AS FROM {query} LIMIT {SAMPLE_ROWS}")
+    return "first_rows"
+
+
 def stacked(queries: Sequence[str]) -> str:
     return "(" + " UNION ALL BY NAME ".join(f"(FROM {query})" for query in queries) + ")"
 
@@ -110,12 +124,9 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
         quote = '"', escape = '"', skip = {dialect.lines_above}, header = {dialect.has_header},
         compression = {literal("gzip" if dialect.is_gzipped else "none")})"""
     columns = [identifier(name) for name in types]
-    has_value = " OR ".join(f"{column} IS NOT NULL" for column in columns)
     sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
     name = next(iter(files)).name
-    return Source(
-        name, f"(FROM {sql} WHERE {has_value})", types, dialect.separator, dialect.unnamed
-    )
+    return Source(name, sql, types, dialect.separator, dialect.unnamed)
 
 
 def trimmed(text: str) -> str:
