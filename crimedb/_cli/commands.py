@@ -11,6 +11,7 @@ import duckdb
 
 from crimedb._cli import help
 from crimedb._cli.demo import demo
+from crimedb._cli.export import export
 from crimedb._cli.load import load
 from crimedb._cli.map import map_command
 from crimedb._cli.options import (
@@ -67,7 +68,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, load, map_command, report, plugin],
+    commands=[demo, export, load, map_command, report, plugin],
     invoke_without_command=True,
     subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True},

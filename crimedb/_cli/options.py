@@ -63,13 +63,13 @@ def opened(database: str = ":memory:", read_only: bool = False) -> duckdb.DuckDB
     return connect(database, read_only, exclude=excluded)
 
 
-def geometry_columns(result: duckdb.DuckDBPyRelation) -> dict[str, bool]:
-    """Each geometry column's name, and whether it has a CRS."""
-    types = zip(result.columns, map(str, result.types), strict=True)
+def geometry_columns(result: duckdb.DuckDBPyRelation) -> dict[str, str | None]:
+    """Each geometry column's name and CRS."""
+    found = (re.fullmatch(r"(?s)GEOMETRY(?:\('(.*)'\))?", str(kind)) for kind in result.types)
     return {
-        name: kind != "GEOMETRY"
-        for name, kind in types
-        if re.fullmatch(r"(?s)GEOMETRY(\(.*\))?", kind)
+        name: match[1] and match[1].replace("''", "'")
+        for name, match in zip(result.columns, found, strict=True)
+        if match
     }
 
 

@@ -34,15 +34,15 @@ def start(result: duckdb.DuckDBPyRelation, style: str) -> Callable[[TextIO], Non
     So a query that fails has printed nothing, and its progress line is gone before output begins.
     """
     if style == "table":
-        text = _plan(_fetch(result)) if result.columns == PLAN_COLUMNS else table(preview(result))
+        text = _plan(fetch(result)) if result.columns == PLAN_COLUMNS else table(preview(result))
         return lambda out: print(text, file=out)
     names, types = result.columns, [str(each) for each in result.types]
     if style == "json":
         fields = [f"{identifier(name)} := #{n}" for n, name in enumerate(_distinct(names), 1)]
-        rows = _fetch(result.project(f"to_json(struct_pack({', '.join(fields)}))::VARCHAR"))
+        rows = fetch(result.project(f"to_json(struct_pack({', '.join(fields)}))::VARCHAR"))
         return lambda out: _write_json(rows, out)
     cells = [_as_text(f"#{n}", sql_type, style == "csv") for n, sql_type in enumerate(types, 1)]
-    rows = _fetch(result.project(", ".join(cells)))
+    rows = fetch(result.project(", ".join(cells)))
     if style == "csv":
         return lambda out: _write_csv(names, rows, out)
     return lambda out: _write_markdown(names, types, rows, out)
@@ -67,7 +67,7 @@ def _distinct(names: Sequence[str]) -> Iterator[str]:
         yield name
 
 
-def _fetch(result: duckdb.DuckDBPyRelation) -> Iterator[Row]:
+def fetch(result: duckdb.DuckDBPyRelation) -> Iterator[Row]:
     def rows(batch: list[Row]) -> Iterator[Row]:
         while batch:
             yield from batch
@@ -136,7 +136,7 @@ def preview(result: duckdb.DuckDBPyRelation) -> Preview:
     counts: Counter[str] = Counter()
     shown: list[Row] = []
     total = 0
-    for total, row in enumerate(_fetch(result.project(", ".join(selected))), 1):
+    for total, row in enumerate(fetch(result.project(", ".join(selected))), 1):
         if notes is not None:
             counts.update(map(str, row[notes] or []))
         if total <= TABLE_ROWS:

@@ -1,0 +1,187 @@
+"""`crimedb export`: a query's result as a file for a spreadsheet or a GIS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import duckdb
+
+from crimedb._cli import excel
+from crimedb._cli.execution import Runner, stored
+from crimedb._cli.options import (
+    database_option,
+    geometry_columns,
+    opened,
+    output_option,
+    read_only_option,
+)
+from crimedb._errors import InputError, counted
+from crimedb._files import write_whole
+from crimedb._geometry import check_crs_option
+from crimedb._space import PLANAR, parse_crs
+from crimedb._sql import identifier, literal
+
+# A spreadsheet would run such text as a formula, unless it is a plain number.
+FORMULA, PLAIN_NUMBER = r"^(\s*[-+=@]|[\t\r])", r"[-+]?\d*\.?\d+"
+# With no CRS at all, GeoParquet and GeoPackage both say longitude and latitude.
+LOCAL_METRES = 'LOCAL_CS["planar",UNIT["metre",1]]'
+GIS_TYPES = {"boolean", "tinyint", "smallint", "integer", "bigint", "float", "double", "date"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A stored result. `systems` holds each geometry column's CRS, or '' for a planar one."""
+
+    con: duckdb.DuckDBPyConnection
+    table: str
+    types: dict[str, duckdb.sqltypes.DuckDBPyType]
+    systems: dict[str, str]
+
+    def query(self, columns: dict[str, str]) -> str:
+        selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())
+        return f"SELECT {selected} FROM {self.table}"
+
+    def copy(self, columns: dict[str, str], path: Path, options: str) -> None:
+        self.con.execute(f"COPY ({self.query(columns)}) TO {literal(path)} ({options})")
+
+    def flat(self, name: str) -> str:
+        """SQL for a column in a format that has no lists, structs or second geometry."""
+        column, kind = identifier(name), self.types[name]
+        if name == "notes" and str(kind) == "VARCHAR[]":
+            return f"array_to_string({column}, ' ')"
+        if kind.id in ("list", "array", "struct", "map"):
+            return f"to_json({column})::VARCHAR"
+        is_text = name in self.systems or kind.id in ("enum", "union", "blob")
+        return f"{column}::VARCHAR" if is_text else column
+
+    def flat_columns(self) -> dict[str, str]:
+        """Geometry is WKT, with its CRS in a column of its own."""
+        columns = {name: self.flat(name) for name in self.types}
+        for name, crs in self.systems.items():
+            if crs:
+                code = parse_crs(crs).to_authority(min_confidence=100)
+                columns.setdefault(f"{name}_crs", literal(":".join(code) if code else crs))
+        return columns
+
+
+def _csv(rows: Rows, path: Path) -> None:
+    def as_text(sql: str) -> str:
+        return (
+            f"if(regexp_matches({sql}, '{FORMULA}') AND NOT regexp_full_match({sql}, "
+            f"'{PLAIN_NUMBER}'), chr(39) || {sql}, {sql})"
+        )
+
+    columns = rows.flat_columns()
+    types = rows.con.sql(rows.query(columns)).types
+    [names] = rows.con.sql(f"SELECT {', '.join(as_text(literal(n)) for n in columns)}").fetchall()
+    guarded = [
+        as_text(sql) if kind.id == "varchar" else sql
+        for sql, kind in zip(columns.values(), types, strict=True)
+    ]
+    rows.copy(dict(zip(names, guarded, strict=True)), path, "FORMAT csv")
+
+
+def _excel(rows: Rows, path: Path) -> None:
+    excel.write(rows.con.sql(rows.query(rows.flat_columns())), path)
+
+
+def _parquet(rows: Rows, path: Path) -> None:
+    columns = {name: identifier(name) for name in rows.types}
+    for name, kind in rows.types.items():
+        if name in rows.systems:
+            crs = parse_crs(rows.systems[name] or LOCAL_METRES).to_json()
+            columns[name] = f"ST_SetCRS({columns[name]}, {literal(crs)})"
+        elif kind.id == "hugeint":  # The type of a sum, which would be stored as a float.
+            columns[name] += "::BIGINT"
+    rows.copy(columns, path, "FORMAT parquet")
+
+
+def _layer(rows: Rows, path: Path) -> None:
+    if not rows.systems:
+        raise InputError(f"the query gives no geometry for {path.suffix}; select some, or use .csv")
+    name, crs = next(iter(rows.systems.items()))
+    geom, is_package = f"{identifier(name)}::GEOMETRY", path.suffix.lower() == ".gpkg"
+    columns = {each: _attribute(rows, each) for each in rows.types}
+    if not is_package:
+        if not crs:
+            raise InputError(
+                "GeoJSON is in longitude and latitude; give a real --crs, or use .gpkg"
+            )
+        columns[name] = f"ST_Transform({geom}, {literal(crs)}, 'EPSG:4326')"
+        rows.copy(
+            columns, path, "FORMAT gdal, DRIVER 'GeoJSON', LAYER_CREATION_OPTIONS 'RFC7946=YES'"
+        )
+        return
+    found = rows.con.sql(f"SELECT DISTINCT ST_GeometryType({geom})::VARCHAR FROM {rows.table}")
+    kinds = {kind for (kind,) in found.fetchall() if kind}
+    options = ["FORMAT gdal", "DRIVER 'GPKG'", f"SRS {literal(crs or LOCAL_METRES)}"]
+    # QGIS wants one kind of shape in a layer.
+    if len({kind.removeprefix("MULTI") for kind in kinds}) == 1:
+        geom = f"ST_Multi({geom})" if len(kinds) > 1 else geom
+        options.append(f"GEOMETRY_TYPE '{max(kinds, key=len)}'")
+    # A column called fid would become the layer's key, which must be unique.
+    key = "fid"
+    while key in map(str.lower, columns):
+        key += "_"
+    options.append(f"LAYER_CREATION_OPTIONS ('FID={key}', {literal(f'GEOMETRY_NAME={name}')})")
+    rows.copy(columns | {name: geom}, path, ", ".join(options))
+
+
+def _attribute(rows: Rows, name: str) -> str:
+    kind = rows.types[name].id
+    if kind in GIS_TYPES or kind == "timestamp":
+        return identifier(name)
+    number = (
+        "DOUBLE" if kind == "decimal" else "BIGINT" if kind.endswith(("int", "integer")) else None
+    )
+    return f"({rows.flat(name)})::{number or 'VARCHAR'}"
+
+
+WRITERS: dict[str, Callable[[Rows, Path], None]] = {
+    ".csv": _csv,
+    ".xlsx": _excel,
+    ".parquet": _parquet,
+    ".geoparquet": _parquet,
+    ".gpkg": _layer,
+    ".geojson": _layer,
+}
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("query")
+@output_option(*WRITERS)
+@click.option("--crs", help="The CRS of geometry that has none, such as EPSG:4326, or planar.")
+@database_option
+@read_only_option
+def export(query: str, path: Path, crs: str | None, db: str, read_only: bool) -> None:
+    """Write the result of a query as CSV, Excel, GeoParquet, GeoPackage or GeoJSON."""
+    write = WRITERS[path.suffix.lower()]
+    with opened(db, read_only) as con:
+        runner = Runner(con, "table")
+        with (
+            runner.explaining(),
+            runner.showing_progress(),
+            stored(con, runner.last_result(query)) as table,
+            write_whole(path) as draft,
+        ):
+            result = con.table(table)
+            systems = _systems(result, crs, is_needed=write not in (_csv, _excel))
+            types = dict(zip(result.columns, result.types, strict=True))
+            write(Rows(con, table, types, systems), draft)
+            size = len(result)
+    click.echo(f"Wrote {counted(size, 'row')} to {path}")
+
+
+def _systems(result: duckdb.DuckDBPyRelation, crs: str | None, is_needed: bool) -> dict[str, str]:
+    own = geometry_columns(result)
+    crs = PLANAR if crs and crs.lower() == PLANAR else crs
+    if crs and own:
+        check_crs_option(crs, own)
+    if is_needed and not crs and (bare := [name for name in own if not own[name]]):
+        raise InputError(
+            f"{bare[0]} has no CRS, so a GIS couldn't place it; add --crs EPSG:4326 for longitude "
+            f"and latitude, another code, or --crs {PLANAR}"
+        )
+    fallback = "" if crs in (None, PLANAR) else str(crs)
+    return {name: known or fallback for name, known in own.items()}
