@@ -43,6 +43,7 @@ class Picture:
         defaults: For a column argument that isn't given, the column to use if there is one.
         options: The names that `options :=` may hold.
         shares_axes: Whether the panels of `by :=` have the same axes.
+        keeps_missing: Those of `columns` in which a NULL is drawn as a gap.
     """
 
     name: str
@@ -52,3 +53,4 @@ class Picture:
     defaults: Mapping[str, str] = field(default_factory=dict)
     options: Sequence[str] = ()
     shares_axes: bool = True
+    keeps_missing: Sequence[str] = ()

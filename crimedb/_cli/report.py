@@ -79,6 +79,7 @@ class Reporter(Runner):
         for marker in pictures:
             self._check(marker)
         self.page.add_prose(markers.prose(statement.preamble))
+        shows_table = markers.TABLE in names or not pictures
         with self.showing_progress():
             result = self.con.sql(statement.sql)
             if result is None and pictures:
@@ -88,8 +89,11 @@ class Reporter(Runner):
                 )
             rows = None
             if result is not None:
-                rows = self._draw(result, pictures) if pictures else output.preview(result)
-        shows_table = markers.TABLE in names or not pictures
+                rows = (
+                    self._draw(result, pictures, shows_table)
+                    if pictures
+                    else output.preview(result)
+                )
         if rows is not None and markers.HIDE not in names:
             self.page.add_rows(rows, shows_table)
         self.page.add_sql(statement.sql, has_result=rows is not None and markers.HIDE not in names)
@@ -112,10 +116,11 @@ class Reporter(Runner):
             )
 
     def _draw(
-        self, result: duckdb.DuckDBPyRelation, pictures: list[markers.Marker]
+        self, result: duckdb.DuckDBPyRelation, pictures: list[markers.Marker], shows_table: bool
     ) -> output.Preview:
         with stored(self.con, result) as table, tempfile.TemporaryDirectory() as folder:
-            rows = output.preview(self.con.table(table))
+            needed = "*" if shows_table else "notes" if "notes" in result.columns else "1"
+            rows = output.preview(self.con.table(table).project(needed))
             if not rows.total:
                 self.page.add_aside("The query gave no rows, so there is nothing to draw.")
                 return rows

@@ -39,6 +39,10 @@
     if (!frames.length) {
       return windowOn(svg, svg.node().viewBox.baseVal, svg.selectAll("#figure_1").nodes(), null);
     }
+    svg.selectAll("[id^=map-layer]").each(function () {
+      const path = this.querySelector("path");
+      if (path) this.style.setProperty("--width", getComputedStyle(path).strokeWidth);
+    });
     return frames.map((frame) => {
       const panel = d3.select(frame.parentNode);
       const layers = panel.selectAll("[id^=map-layer], image").nodes();

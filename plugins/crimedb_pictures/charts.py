@@ -89,8 +89,6 @@ def _bin_edges(values: crimedb.Numbers, bins: Any) -> Any:
 
 
 def time_series(canvas: Canvas, rows: Any, reference: Any = None) -> None:
-    if "y" not in rows.column_names:
-        raise crimedb.InputError("the kind 'time_series' needs y; add y := ...")
     axes = canvas.axes
     for color, unsorted in _series(canvas, rows):
         part = unsorted.take(np.argsort(columns.positions(unsorted["x"], "x"), kind="stable"))
@@ -165,8 +163,6 @@ def _named_rows(canvas: Canvas, rows: Any, shown: Any) -> Iterator[tuple[str, An
 
 
 def heat_grid(canvas: Canvas, rows: Any, center: Any = None) -> None:
-    if "value" not in rows.column_names:
-        raise crimedb.InputError("the kind 'heat_grid' needs value; add value := ...")
     axes, everything = canvas.axes, canvas.all_rows
     (across, column), (down, row) = (_places(everything[role], rows[role]) for role in "xy")
     crimedb.check_limit(len(across) * len(down), MAX_CELLS, "cells", "group x or y more coarsely")

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -176,7 +177,7 @@ def _rounded(number: float, room: float) -> float:
 
 
 def _ranges(bounds: list[float], known: crimedb.Numbers, is_whole: bool) -> list[str]:
-    digits = next((n for n in range(3, 15) if _tells_apart(bounds, n)), 15)
+    digits = next((n for n in range(3, 12) if _is_enough(n, bounds)), 12)
     starts = np.searchsorted(known, bounds[:-1])
     labels = []
     for number, (start, end) in enumerate(pairwise([*starts, len(known)])):
@@ -185,13 +186,29 @@ def _ranges(bounds: list[float], known: crimedb.Numbers, is_whole: bool) -> list
             low = high = known[start]
         elif is_whole:
             low, high = math.ceil(low), math.ceil(high) - (number < len(starts) - 1)
+        else:
+            low, high = _outward(low, digits, ROUND_FLOOR), _outward(high, digits, ROUND_CEILING)
         ends = dict.fromkeys(number_text(each, digits) for each in (low, high))
         labels.append((" to " if bounds[0] < 0 else " \N{EN DASH} ").join(ends))
     return labels
 
 
-def _tells_apart(bounds: list[float], digits: int) -> bool:
-    return len({number_text(each, digits) for each in bounds}) == len(set(bounds))
+def _is_enough(digits: int, bounds: list[float]) -> bool:
+    """Whether so many digits tell the bounds apart, and spell out those that are round."""
+    is_cut_short = any(
+        number_text(each, digits) != number_text(each, 6) == number_text(each, 12)
+        for each in bounds[1:-1]
+    )
+    return not is_cut_short and len({number_text(b, digits) for b in bounds}) == len(set(bounds))
+
+
+def _outward(number: float, digits: int, rounding: str) -> float:
+    exact = Decimal(f"{number:.12g}")
+    return (
+        float(exact.quantize(Decimal(10) ** min(exact.adjusted() + 1 - digits, 0), rounding))
+        if abs(number) < 1e15
+        else number
+    )
 
 
 def _ramp(palette: str, shades: Any) -> list[str]:

@@ -39,6 +39,10 @@ def positions(column: Any, argument: str) -> Any:
     if is_time(column):
         zoned = getattr(column.type, "tz", None)
         return whole(pc.local_timestamp(column) if zoned else column).to_numpy(zero_copy_only=False)
+    if not is_numeric(column):
+        raise crimedb.InputError(
+            f"{argument} must hold numbers or times; convert it, as in strptime(month, '%Y-%m')"
+        )
     return numbers(column, argument)
 
 
@@ -60,6 +64,9 @@ def text(value: Any, is_name: bool = False) -> str:
             return MISSING
         case bool():
             return str(value).lower()
+        case pa.MonthDayNano():
+            rest = datetime.timedelta(value.days, microseconds=value.nanoseconds // 1000)
+            return f"{value.months} months, " * bool(value.months) + str(rest)
         case dict():
             return ", ".join(text(part, is_name) for part in value.values())
         case list():
@@ -90,8 +97,11 @@ def levels(column: Any, keep_order: bool = False) -> tuple[list[str], crimedb.In
     column = whole(column)
     if pa.types.is_struct(column.type):
         return _struct_levels(column, keep_order)
-    if pa.types.is_nested(column.type):
-        raise crimedb.InputError("a list can't name a colour or a panel; make it text first")
+    unfit = (pa.types.is_nested, pa.types.is_interval, pa.types.is_binary, pa.types.is_large_binary)
+    if any(check(column.type) for check in unfit):
+        raise crimedb.InputError(
+            "a list, interval or geometry can't name a colour or a panel; make it a number or text"
+        )
     if pa.types.is_dictionary(column.type):
         keys, spell = column.indices, column.dictionary.take
     else:

@@ -61,12 +61,12 @@ def save_map(
     Args:
         source: One row for each shape, or for each shape and `by`.
         geom: The shapes.
-        value: Numbers or labels to colour by. Give NULL to show only where points lie.
+        value: Numbers or labels to colour by. Give NULL to show only where the shapes lie.
         path: The file, ending in `.html`, `.png` or `.svg`.
         title: The heading.
         subtitle: A line under the heading.
         caption: Small print under the map, such as the source of the data.
-        legend: The legend's heading, if not the name of `value`.
+        legend: What the legend and tooltips call `value`, if not its name.
         label: The name that heads each tooltip.
         tooltip: More for the tooltips: a column, or `struct_pack(murders, population)`.
         by: Draws a small map for each value of this, all on one scale.
@@ -94,14 +94,14 @@ def save_map(
 
     sheet.check_format(path)
     threshold = _threshold(suppress_small, count)
-    subject = subjects.prepare(geom, value, label, tooltip, by, count, threshold, combine)
+    subject = subjects.prepare(geom, value, label, tooltip, by, count, threshold, combine, legend)
     if scheme == "auto":
         scheme = classing.fitting_scheme(subject.values, subject.is_grid)
     style = classing.Style(scheme, classes, breaks, center, palette, colors)
     if source.n_dropped:
         crimedb.note("Rows with no geometry are not on the map.")
     with sheet.drawing(path, title, subtitle, caption) as page:
-        maps.draw(page, subject, style, legend, outlines.geom if outlines else None, scale_bar)
+        maps.draw(page, subject, style, outlines.geom if outlines else None, scale_bar)
     n_dropped = source.n_dropped + subject.n_dropped
     return SavedPicture(path=str(path), n=len(source) - subject.n_dropped, n_dropped=n_dropped)
 

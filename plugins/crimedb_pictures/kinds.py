@@ -1,6 +1,5 @@
 """The built-in kinds of chart. Their drawing is imported on first use."""
 
-import importlib
 from typing import Any
 
 import crimedb
@@ -8,43 +7,51 @@ import crimedb
 INTERVAL = {"low": "ci_low", "high": "ci_high"}
 
 
-def _kind(
-    name: str, summary: str, columns: tuple[str, ...], *options: str, **defaults: str
-) -> crimedb.Picture:
-    def draw(canvas: crimedb.Canvas, rows: Any, **chosen: Any) -> None:
-        getattr(importlib.import_module("crimedb_pictures.charts"), name)(canvas, rows, **chosen)
+def _kind(name: str, summary: str, columns: list[str], **more: Any) -> crimedb.Picture:
+    def draw(canvas: crimedb.Canvas, rows: Any, **options: Any) -> None:
+        from crimedb_pictures import charts
 
-    return crimedb.Picture(name, summary, draw, columns, defaults, options)
+        getattr(charts, name)(canvas, rows, **options)
+
+    return crimedb.Picture(name, summary, draw, columns, **more)
 
 
 BUILT_IN = [
     _kind(
         "moran",
         "Each area's value against its neighbours' average, from the rows of local_moran.",
-        ("x", "y"),
-        y="spatial_lag",
-        series="cluster",
+        ["x", "y"],
+        defaults={"y": "spatial_lag", "series": "cluster"},
     ),
     _kind(
         "coefficients",
         "Estimates with their intervals, from the rows of coefficients.",
-        ("label", "x"),
-        "reference",
-        "intercept",
-        label="term",
-        x="estimate",
-        series="kind",
-        **INTERVAL,
+        ["label", "x"],
+        defaults={"label": "term", "x": "estimate", "series": "kind"} | INTERVAL,
+        options=["reference", "intercept"],
     ),
-    _kind("histogram", "How many rows have each value of x.", ("x",), "bins", "reference"),
+    _kind("histogram", "How many rows have each value of x.", ["x"], options=["bins", "reference"]),
     _kind(
         "time_series",
         "A line of y over x for each series, in a band from low to high.",
-        ("x",),
-        "reference",
-        **INTERVAL,
+        ["x", "y"],
+        defaults=INTERVAL,
+        options=["reference"],
+        keeps_missing=["y"],
     ),
-    _kind("heat_grid", "A cell for each x and y, coloured by value.", ("x", "y"), "center"),
-    _kind("bars", "A bar of length x for each label.", ("label", "x"), "reference", **INTERVAL),
-    _kind("scatter", "A dot at x and y for each row.", ("x", "y"), "diagonal"),
+    _kind(
+        "heat_grid",
+        "A cell for each x and y, coloured by value.",
+        ["x", "y", "value"],
+        options=["center"],
+        keeps_missing=["value"],
+    ),
+    _kind(
+        "bars",
+        "A bar of length x for each label.",
+        ["label", "x"],
+        defaults=INTERVAL,
+        options=["reference"],
+    ),
+    _kind("scatter", "A dot at x and y for each row.", ["x", "y"], options=["diagonal"]),
 ]

@@ -21,7 +21,7 @@ WIDTH, HEIGHT, PANELS_HEIGHT, PANEL_HEADING, GAP, SCALE_BAR_ROOM = 8.5, 6.5, 8.5
 # More shapes than this become one image, which keeps a page small and quick.
 MAX_SHAPES = 25_000
 MAX_VERTICES = 200_000
-STEPS_PER_INCH = 1_000
+STEPS_PER_INCH = 2_500
 BORDER = "#52606d"
 
 
@@ -36,12 +36,13 @@ def draw(
     sheet: Sheet,
     subject: Subject,
     style: classing.Style,
-    legend: str | None,
     outlines: crimedb.Shapes | None,
     scale_bar: bool,
 ) -> None:
     fills, fill_of = _fills(subject, style)
     borders = subject.projection.of(outlines.geometries) if outlines else subject.shapes[:0]
+    if not shapely.get_dimensions(borders).all():
+        raise crimedb.InputError("outlines holds points; give it polygons or lines")
     frame = _frame(subject.shapes, borders)
     has_scale = scale_bar and subject.projection.has_scale
     panels, inches_per_metre = _lay_out(sheet, subject.panels, frame, has_scale)
@@ -76,15 +77,15 @@ def draw(
     if subject.name:
         shown = [fill for entry, fill in enumerate(fills) if not fill.hatch or entry in fill_of]
         handles = [_swatch(fill, dimensions.max()) for fill in shown]
-        heading = subject.name if legend is None else legend
-        sheet.legend(handles, [fill.label for fill in shown], heading, top=1)
+        sheet.legend(handles, [fill.label for fill in shown], subject.name)
     if has_scale:
         _scale_bar(sheet, panels[0].get_position().width, frame[2] - frame[0])
 
 
 def _fills(subject: Subject, style: classing.Style) -> tuple[list[Fill], crimedb.Integers]:
     if not subject.name:
-        return [Fill("", classing.DISTINCT[1])], np.zeros(len(subject.values), dtype=np.int64)
+        color = classing.NEUTRAL if shapely.area(subject.shapes).any() else classing.DISTINCT[1]
+        return [Fill("", color)], np.zeros(len(subject.values), dtype=np.int64)
     if subject.categories is None:
         classes = classing.of_numbers(subject.values, style)
     else:
@@ -137,7 +138,7 @@ def _lay_out(
 
 def _simplified(shapes: Any, step: float, budget: int) -> Any:
     """Drop detail that no zoom would show, and more while there are too many vertices."""
-    for _ in range(5):
+    for _ in range(8):
         simple = shapely.simplify(shapes, step, preserve_topology=False)
         shapes = np.where(shapely.is_empty(simple), shapes, simple)
         if shapely.get_num_coordinates(shapes).sum() <= budget:
@@ -166,7 +167,7 @@ def _layer(
         # A dot is a stroke of almost no length, so that it keeps its size when the map is zoomed.
         dots = shapely.get_coordinates(shapely.point_on_surface(shapes))[:, None] + [
             [0, 0],
-            [step / 4, 0],
+            [step / 2, 0],
         ]
         return [
             LineCollection(list(dots), colors=color, linewidths=width, capstyle="round", snap=False)
@@ -176,7 +177,7 @@ def _layer(
     if dimension == 1:
         return [_stroked(paths, "#9aa5b1" if fill.hatch else fill.color, weight)]
     # On a grid, a border in the cell's own colour closes the seams.
-    edge, width = (fill.color, 0.3) if subject.is_grid else (BORDER, weight)
+    edge, width = (fill.color, 0.3) if subject.is_grid and subject.name else (BORDER, weight)
     areas = PathCollection(paths, facecolors=fill.color, edgecolors=edge, linewidths=width)
     areas.set(hatch=fill.hatch, hatchcolor=GREY, joinstyle="round", snap=False)
     return [areas]

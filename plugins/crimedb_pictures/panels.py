@@ -49,11 +49,13 @@ def gather(
     picture: crimedb.Picture, source: crimedb.Frame, given: Mapping[str, crimedb.Values | None]
 ) -> tuple[Any, dict[str, str]]:
     """The complete rows in the user's order, with each argument as a column, and their headings."""
-    table = {name.lower(): source.columns[name] for name in source.columns.column_names}
-    names = {name.lower(): name for name in source.columns.column_names}
+    own = {name.lower(): source.columns[name] for name in source.columns.column_names}
+    # A column that only happens to be called label must not end up in the tooltips.
+    table = {name: own[name] for name in own if name not in ROLES or name in picture.columns}
+    names = {name.lower(): name for name in source.columns.column_names if name.lower() in table}
     for role, default in picture.defaults.items():
-        if default in table:
-            table[role], names[role] = table[default], default
+        if default in own:
+            table[role], names[role] = own[default], default
     for role, values in given.items():
         if values is not None:
             table[role], names[role] = values.array, values.name
@@ -61,12 +63,11 @@ def gather(
         remedy = f"add {lacking[0]} := ..." if lacking[0] in ROLES else "select it"
         raise crimedb.InputError(f"the kind {picture.name!r} needs {lacking[0]}; {remedy}")
     order = np.argsort(source.row_numbers)
-    for name in picture.columns:
+    complete = [name for name in picture.columns if name not in picture.keeps_missing]
+    for name in complete:
         order = order[~np.asarray(table[name].is_null(nan_is_null=True))[order]]
     if len(order) < len(source):
-        crimedb.note(
-            f"Rows with no {' or '.join(names[c] for c in picture.columns)} are not drawn."
-        )
+        crimedb.note(f"Rows with no {' or '.join(names[c] for c in complete)} are not drawn.")
     headings = {role: columns.heading(name) for role, name in names.items()}
     return pa.table(table).take(order), headings
 
@@ -122,4 +123,4 @@ def _shared_legend(sheet: Sheet, panels: list[Panel]) -> None:
         heading = legend.get_title().get_text()
         legend.remove()
     if entries:
-        sheet.legend(list(entries.values()), list(entries), heading, top=1)
+        sheet.legend(list(entries.values()), list(entries), heading)

@@ -73,10 +73,7 @@ class Sheet:
         ):
             artist.set_url(link)
 
-    def legend(
-        self, handles: Sequence[Any], labels: Sequence[str], heading: str, top: float
-    ) -> None:
-        """To the right of the panels, from the height `top` on the figure downward."""
+    def legend(self, handles: Sequence[Any], labels: Sequence[str], heading: str) -> None:
         self.figure.legend(
             handles,
             [textwrap.fill(label, 28) for label in labels],
@@ -84,7 +81,7 @@ class Sheet:
             title_fontproperties={"weight": "bold"},
             alignment="left",
             loc="upper left",
-            bbox_to_anchor=(1, top),
+            bbox_to_anchor=(1, 1),
             handlelength=1.6,
             handleheight=1.3,
             labelspacing=0.35,

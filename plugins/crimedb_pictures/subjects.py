@@ -65,6 +65,7 @@ def prepare(
     count: crimedb.Numbers | None,
     threshold: int | None,
     combine: str,
+    legend: str | None,
 ) -> Subject:
     are_points = not shapely.get_dimensions(geom.geometries).any()
     bounds = shapely.bounds(geom.geometries)
@@ -80,12 +81,12 @@ def prepare(
     else:
         categories, places = columns.levels(array)
         values = np.where(places < 0, np.nan, places)
-    # A bare NULL or 1 for points asks only where they lie.
-    is_constant = value.name == "value" and (np.isnan(values).all() or (values == 1).all())
+    # A bare NULL, or 1 for points, asks only where the shapes lie.
+    is_bare = pa.types.is_null(array.type) or (are_points and (values == 1).all())
     subject = Subject(
         shapes=geom.geometries[rows],
         projection=projection,
-        name="" if are_points and is_constant else columns.heading(value.name),
+        name="" if is_bare and value.name == "value" else legend or columns.heading(value.name),
         values=values,
         categories=categories,
         panels=panels,
@@ -96,7 +97,7 @@ def prepare(
         n_dropped=len(geom) - len(rows),
     )
     if are_points and (threshold or len(rows) > MAX_POINTS):
-        subject = _gathered(subject, combine)
+        subject = _gathered(subject, combine, legend or "Points")
     else:
         shapes = projection.of(subject.shapes)
         _refuse_stacked_areas(shapes, panel)
@@ -131,14 +132,14 @@ def _refuse_stacked_areas(shapes: Any, panel: crimedb.Integers) -> None:
     order = np.lexsort(marks.T)
     alike = np.flatnonzero((marks[order[1:]] == marks[order[:-1]]).all(axis=1))
     sorted_shapes = shapes[areas > 0][order]
-    if repeats := shapely.equals_exact(sorted_shapes[alike], sorted_shapes[alike + 1]).sum():
+    if repeats := shapely.equals_exact(sorted_shapes[alike], sorted_shapes[alike + 1]).sum().item():
         raise crimedb.InputError(
             f"geom repeats an area in {repeats:,} row{'s' * (repeats > 1)}, which would hide each "
             "other; keep one row for each area, or for a panel add by := year"
         )
 
 
-def _gathered(points: Subject, combine: str) -> Subject:
+def _gathered(points: Subject, combine: str, noun: str) -> Subject:
     """Hexagons in place of the points, of which nothing else is kept."""
     places, owners = shapely.get_coordinates(points.shapes, return_index=True)
     x, y = points.projection.apply(*places.T)
@@ -154,7 +155,7 @@ def _gathered(points: Subject, combine: str) -> Subject:
     known: Any = np.bincount(cell, is_known)
     size = f"{ground.length_text(width)} hexagon".replace(" ", "\N{NO-BREAK SPACE}", 1)
     if not points.name:
-        name, values = f"Points per {size}", known
+        name, values = f"{noun} per {size}", known
     elif points.categories is not None:
         name, values = f"{points.name}, commonest per {size}", _commonest(cell, given)
     else:
