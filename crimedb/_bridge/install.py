@@ -40,7 +40,9 @@ def install(
             return
         # `python` is always a module's function. DuckDB keeps no reference of its own, and so
         # would crash on anything that dies with the cursor that registered it.
-        options: dict[str, Any] = {"type": kind, "null_handling": "special", "side_effects": True}
+        options: dict[str, Any] = {"type": kind, "null_handling": "special"}
+        # DuckDB won't let a later column or a WHERE use the alias of a call with side effects.
+        options["side_effects"] = python is not udfs.run_scalar
         try:
             con.create_function(name, python, None, con.sqltype(returns), **options)
         except duckdb.NotImplementedException:

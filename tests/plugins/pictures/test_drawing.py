@@ -131,6 +131,11 @@ def test_suppress_small_hides_one_to_under_the_threshold(con):
     assert column(con, f"SELECT suppress_small(n, threshold := 10) {counts}")[3:5] == [None, 10]
 
 
+def test_a_later_column_can_use_a_suppressed_count(con):
+    query = "SELECT suppress_small(n) AS shown, 2 * shown FROM range(4, 7) t(n) WHERE shown < 6"
+    assert con.execute(query).fetchall() == [(5, 10)]
+
+
 CLOUD = """SELECT ST_Point(500000 + hash(i) % 9000, 400000 + hash(-i) % 9000) AS geom,
            'case ' || i AS name, i % 2 * 10 AS loss, if(i % 9 = 0, 'rare', 'usual') AS kind
            FROM range(1, {} + 1) r(i)"""
