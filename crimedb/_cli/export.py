@@ -1,8 +1,9 @@
 """`crimedb export`: a query's result as a file for a spreadsheet or a GIS."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 import duckdb
@@ -83,7 +84,21 @@ def _csv(rows: Rows, path: Path) -> None:
 
 
 def _excel(rows: Rows, path: Path) -> None:
+    columns = rows.flat_columns()
+    for name in rows.systems:
+        too_long = f"FROM {rows.table} WHERE length({columns[name]}) > {excel.MAX_CHARACTERS}"
+        if len(rows.types) > 1 and rows.con.sql(f"SELECT 1 {too_long} LIMIT 1").fetchall():
+            rows = replace(
+                rows, types=_without(rows.types, name), systems=_without(rows.systems, name)
+            )
+            click.echo(
+                f"Left out {name}, whose shapes don't fit in a cell; .gpkg keeps them.", err=True
+            )
     excel.write(rows.con.sql(rows.query(rows.flat_columns())), path)
+
+
+def _without(items: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in items.items() if key != name}
 
 
 def _parquet(rows: Rows, path: Path) -> None:

@@ -88,6 +88,12 @@ def test_excel_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
     ]
 
 
+def test_excel_says_when_it_leaves_a_detailed_shape_out(tmp_path):
+    done = export("SELECT 'A' AS name, ST_Buffer(ST_Point(0, 0), 1, 900) geom", tmp_path / "a.xlsx")
+    assert "Left out geom" in done.stderr
+    assert list(openpyxl.load_workbook(tmp_path / "a.xlsx").active.values) == [("name",), ("A",)]
+
+
 @pytest.mark.parametrize(
     ("query", "name", "message"),
     [
