@@ -1,0 +1,29 @@
+"""The types that the declarations share."""
+
+from typing import Annotated, Any, Literal
+
+import crimedb
+from crimedb import Range, RefuseMissing
+
+Method = Literal["tabu", "hill_climbing", "hc", "k2", "tan", "pc"]
+ScoreName = Literal["bic", "aic", "bdeu", "k2"]
+Weight = Annotated[crimedb.Numbers, Range(at_least=0)]
+Prior = Annotated[float, Range(at_least=0)]
+Count = Annotated[int, Range(at_least=0)]
+Bins = Annotated[int, Range(at_least=2, at_most=100)]
+MaxStates = Annotated[int, Range(at_least=2, at_most=1000)]
+Alpha = Annotated[float, Range(above=0, below=1)]
+Names = Annotated[Any, crimedb.SqlType("VARCHAR[]")]
+
+
+class Edges(crimedb.Table):
+    parent: Annotated[crimedb.Texts, RefuseMissing]
+    child: Annotated[crimedb.Texts, RefuseMissing]
+
+
+class NetworkRow(crimedb.Model):
+    score: float
+    score_type: str
+    variables: int
+    edges: int
+    parameters: int
