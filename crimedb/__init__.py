@@ -24,7 +24,7 @@ from crimedb._declare.kinds import (
     Values,
 )
 from crimedb._declare.options import InputPath, OutputPath, Seed
-from crimedb._declare.query import Column, Query, Relation
+from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation
 from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
 from crimedb._declare.tables import Frame, Table
 from crimedb._errors import (
@@ -60,6 +60,7 @@ __all__ = [
     "Error",
     "Formula",
     "Frame",
+    "GeometryColumn",
     "Ids",
     "IfLeftOut",
     "IncidentLayout",
@@ -68,6 +69,7 @@ __all__ = [
     "Integers",
     "KeepMissing",
     "Keys",
+    "Lookup",
     "Model",
     "Models",
     "Numbers",

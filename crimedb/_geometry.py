@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crimedb._errors import InputError
-from crimedb._space import PLANAR, Floats, Space, parse_crs, transformer
-
-Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
+from crimedb._space import PLANAR, Floats, Space, Transform, parse_crs, transformer
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Session:
         self.connection = weakref.ref(con)
         self.plugins: list[Plugin] = []
         self.functions: dict[str, Function] = {}
+        self.lookups: dict[int, list[object]] = {}
         self.extra_plugins: tuple[object, ...] = ()
         self.excluded_plugins: tuple[str, ...] = ()
 

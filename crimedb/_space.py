@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pyproj
 
 Floats = NDArray[np.float64]
+Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 PLANAR = "planar"
 MEAN_RADIUS = 6_371_008.8
@@ -41,7 +42,7 @@ def parse_crs(text: str) -> pyproj.CRS:
         ) from None
 
 
-def transformer(source: str, target: str) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+def transformer(source: str, target: str) -> Transform:
     import pyproj
 
     return pyproj.Transformer.from_crs(
@@ -97,6 +98,29 @@ class Space:
         if self._metres_per_unit is not None:
             return np.full((len(x), 2), self._metres_per_unit)
         return self._steps_on_ellipsoid(x, y, [(1, 0), (0, 1)])
+
+    def to_plane(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Coordinates in metres on a flat map that keeps areas: the CRS itself, if it is true."""
+        if self._metres_per_unit is not None:
+            return x * self._metres_per_unit, y * self._metres_per_unit
+        return self._plane[0](x, y)
+
+    def from_plane(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The inverse of `to_plane`."""
+        if self._metres_per_unit is not None:
+            return x / self._metres_per_unit, y / self._metres_per_unit
+        return self._plane[1](x, y)
+
+    @cached_property
+    def _plane(self) -> tuple[Transform, Transform]:
+        """To and from Lambert's equal-area projection around the middle of the data."""
+        x, y = self._coordinates()
+        known = np.isfinite(x) & np.isfinite(y)
+        points = self._on_ellipsoid(x[known], y[known])
+        east, north, up = points.min(axis=0) + points.max(axis=0)
+        centre = np.degrees([np.arctan2(north, east), np.arctan2(up, np.hypot(east, north))])
+        plane = f"+proj=laea +lon_0={centre[0]:.2f} +lat_0={centre[1]:.2f} +datum=WGS84"
+        return transformer(str(self.crs), plane), transformer(plane, str(self.crs))
 
     @cached_property
     def is_geographic(self) -> bool:
@@ -172,7 +196,7 @@ class Space:
         return np.column_stack([np.linalg.norm(end - start, axis=1) / abs(step) for end in ends])
 
     @cached_property
-    def _to_degrees(self) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    def _to_degrees(self) -> Transform:
         return transformer(str(self.crs), "EPSG:4326")
 
     def _on_ellipsoid(self, x: Floats, y: Floats) -> Floats:

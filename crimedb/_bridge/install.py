@@ -9,7 +9,7 @@ from duckdb.func import PythonUDFType
 from crimedb._bridge import macros, udfs
 from crimedb._catalogue import TakenNames
 from crimedb._declare.function import Function
-from crimedb._declare.query import PREFIX
+from crimedb._declare.query import FIND_UDF, PREFIX
 from crimedb._errors import PluginError
 from crimedb._sessions import Session
 from crimedb._sql import identifier
@@ -52,6 +52,10 @@ def install(
         existing_udfs.add(name)
 
     create(macros.PLAN_UDF, udfs.plan, macros.answer_type("VARCHAR"), PythonUDFType.NATIVE)
+    create(
+        macros.PREPARE_UDF, udfs.prepare_lookup, macros.answer_type("BIGINT"), PythonUDFType.ARROW
+    )
+    create(FIND_UDF, udfs.run_lookup, macros.answer_type("BIGINT[]"), PythonUDFType.ARROW)
     for function in functions.values():
         if not function.columns_out:
             continue

@@ -13,6 +13,7 @@ from crimedb._declare.query import GROUP, PREFIX, ROW
 from crimedb._sql import identifier, literal
 
 PLAN_UDF = f"{PREFIX}plan"
+PREPARE_UDF = f"{PREFIX}prepare"
 UNUSED = "_unused"
 # The table that stands in for an optional one, and its only column.
 ABSENT = f"{PREFIX}absent"
@@ -53,7 +54,7 @@ def udf_of(function: Function) -> tuple[str, str]:
     if function.is_scalar:
         returns = answer_type(function.columns_out[0].sql_type)
     else:
-        fields = {column.name: column.sql_type for column in function.columns_out}
+        fields = {c.name: "BLOB" if c.is_geometry else c.sql_type for c in function.columns_out}
         if function.has_notes:
             fields["notes"] = "VARCHAR[]"
         if function.rows_of:

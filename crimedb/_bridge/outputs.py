@@ -12,6 +12,7 @@ from crimedb._declare.function import Function
 from crimedb._declare.query import GROUP, ROW
 from crimedb._declare.results import ResultColumn
 from crimedb._errors import PluginError
+from crimedb._geometry import Shapes
 from crimedb._jobs import Note
 
 ARROW_TYPES = {
@@ -99,6 +100,10 @@ def failure(message: str, rows: int) -> Any:
 def to_arrow(column: ResultColumn, value: Any) -> Any:
     """An Arrow array, or a scalar for a plain value. NaN becomes NULL."""
     arrow_type = ARROW_TYPES[column.kind] if column.kind else None
+    if isinstance(value, Shapes):
+        import shapely
+
+        return pa.array(shapely.to_wkb(value.geometries), pa.large_binary())
     try:
         if isinstance(value, pa.Array | pa.ChunkedArray):
             value = _as_one_array(value)

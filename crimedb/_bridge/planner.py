@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from crimedb._bridge import macros, packing
+from crimedb._bridge import geometry_sql, macros, packing
 from crimedb._declare import options
-from crimedb._declare.function import Function
-from crimedb._declare.query import GROUP, PREFIX, ROW, Column, Query, Relation
+from crimedb._declare.function import CRS_OPTION, Function
+from crimedb._declare.query import GROUP, LOOKUP, PREFIX, ROW, Column, Query, Relation
 from crimedb._errors import PluginError
 from crimedb._sql import identifier, literal
 
@@ -27,7 +27,8 @@ def write_query(function: Function, chosen: dict[str, Any]) -> Query[Any]:
     """Call a function that is written as SQL."""
     tables = {table.name: Relation(macros.table_sql(table.name)) for table in function.tables}
     columns = {column.name: Column(macros.column_sql(column)) for column in function.columns}
-    query = function.python(**tables, **columns, **chosen)
+    own = {each.name: chosen[each.name] for each in function.options if each is not CRS_OPTION}
+    query = function.python(**tables, **(columns | geometry_sql.arguments(function, chosen)), **own)
     if not isinstance(query, Query):
         raise PluginError(f"returned a {type(query).__name__}; return a crimedb.Query")
     if query.then and (function.result is None or function.rows_of):
@@ -38,23 +39,32 @@ def write_query(function: Function, chosen: dict[str, Any]) -> Query[Any]:
 def plan(function: Function, token: str, as_json: str, by: bool) -> str:
     chosen = read_options(function, as_json)
     call = [literal(token), literal(function.name), literal(as_json)]
+    crs = geometry_sql.result_crs(function, chosen)
     if not function.is_query:
         packed = {
             table.name: packing.pack_table(function, table, by, chosen) for table in function.tables
         }
-        return _shape(function, _through_python(function, call, packed, by), by)
+        return _shape(function, _through_python(function, call, packed, by, crs), by)
     query = write_query(function, chosen)
     # The line break ends any comment that the query closes with.
     rows = f"({query.sql}\n)"
+    if query.lookup:
+        small = packing.pack_query(f"({query.lookup.rows}\n)", REDUCED, by=False)
+        handle = f"{macros.PREPARE_UDF}({', '.join(call)}, current_query_id(), {REDUCED})"
+        rows = f"""(
+            WITH {LOOKUP} AS MATERIALIZED (SELECT _crimedb_answer({handle}) FROM {small})
+            FROM {rows})"""
     if function.grouped:
         rows = f"(SELECT * RENAME (grp AS {GROUP}) FROM {rows})"
     if query.then:
         packed = {REDUCED: packing.pack_query(rows, REDUCED, by)}
-        return _shape(function, _through_python(function, call, packed, by), by)
-    return _unless_empty(function, _shape(function, _in_sql(function, rows), by))
+        return _shape(function, _through_python(function, call, packed, by, crs), by)
+    return _unless_empty(function, _shape(function, _in_sql(function, rows, crs), by))
 
 
-def _through_python(function: Function, call: list[str], packed: dict[str, str], by: bool) -> str:
+def _through_python(
+    function: Function, call: list[str], packed: dict[str, str], by: bool, crs: str
+) -> str:
     udf = f"{macros.udf_of(function)[0]}({', '.join(call + [identifier(name) for name in packed])})"
     kept, unpacked, selected = set(), [], []
 
@@ -67,6 +77,8 @@ def _through_python(function: Function, call: list[str], packed: dict[str, str],
     for column in function.columns_out:
         source = function.column_named(column.values_of or "")
         unpack(column.name, packing.kept(source.table, source.name) if source else None)
+        if column.is_geometry:
+            selected[-1] = f"ST_SetCRS(ST_GeomFromWKB({selected[-1]}), {crs}) AS {selected[-1]}"
     if function.has_notes:
         unpack("notes")
     if function.rows_of:
@@ -85,13 +97,14 @@ def _through_python(function: Function, call: list[str], packed: dict[str, str],
             FROM {PREFIX}call WHERE (SELECT passed FROM {PREFIX}checked)))"""
 
 
-def _in_sql(function: Function, rows: str) -> str:
+def _in_sql(function: Function, rows: str, crs: str) -> str:
     if function.result is None:
         return f"{RESULT} AS {rows}"
-    selected = [
-        f"CAST({identifier(column.name)} AS {column.sql_type}) AS {identifier(column.name)}"
-        for column in function.columns_out
-    ]
+    selected = []
+    for column in function.columns_out:
+        value = f"CAST({identifier(column.name)} AS {column.sql_type})"
+        value = f"ST_SetCRS({value}, {crs})" if column.is_geometry else value
+        selected.append(f"{value} AS {identifier(column.name)}")
     if function.has_notes:
         rows = f"(FROM {rows} UNION ALL BY NAME SELECT NULL::VARCHAR[] AS notes WHERE false)"
         selected.append("coalesce(notes, []) AS notes")

@@ -63,3 +63,31 @@ def _message(name: str, function: Function | None, error: BaseException) -> str:
         f"{name}: plugin {plugin!r} failed with {type(error).__name__}: {error} "
         f"({Path(place.filename).name}, line {place.lineno}); report this to its author"
     )
+
+
+def prepare_lookup(*arguments: Any) -> Any:
+    from crimedb._bridge import lookups, outputs
+
+    token, name, options, statement = (argument[0].as_py() for argument in arguments[:4])
+    function = None
+    try:
+        function, job = find_call(token, name)
+        handle = _jobs.run_watched(
+            job, lambda: lookups.prepare(function, options, statement, arguments[4])
+        )
+        return outputs.answer(handle)
+    except BaseException as error:
+        return outputs.failure(_message(name, function, error), rows=1)
+
+
+def run_lookup(*arguments: Any) -> Any:
+    from crimedb._bridge import lookups, outputs
+
+    prepared = lookups.by_handle.get(arguments[0][0].as_py())
+    if prepared is None:
+        return outputs.failure("another statement has run since; run this again", len(arguments[0]))
+    try:
+        return outputs.answer(prepared.find(*(each.to_numpy() for each in arguments[1:])))
+    except BaseException as error:
+        message = _message(prepared.function.name, prepared.function, error)
+        return outputs.failure(message, rows=len(arguments[0]))

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
-from crimedb._declare.kinds import POINT, SHAPE, Hint, Kind
+from crimedb._declare.kinds import Hint, Kind
 from crimedb._declare.parameters import (
     ANY_COLUMN,
+    GEOMETRY_COLUMN,
+    GEOMETRY_KINDS,
     ColumnParameter,
     OptionParameter,
     Parameter,
@@ -176,7 +178,7 @@ def _read_table_function(
     tables = [each for each in parameters if isinstance(each, TableParameter)]
     columns = [each for each in parameters if isinstance(each, ColumnParameter)]
     as_sql = [table.hint.base is Relation for table in tables]
-    as_sql += [column.kind is ANY_COLUMN for column in columns]
+    as_sql += [column.kind in (ANY_COLUMN, GEOMETRY_COLUMN) for column in columns]
     if any(each != is_query for each in as_sql):
         raise PluginError(
             "crimedb.Relation and crimedb.Column go with a crimedb.Query, and crimedb.Table and "
@@ -184,7 +186,7 @@ def _read_table_function(
         )
     names = {each.name for each in parameters}
     fixed = [column for table in tables for column in table.fixed_columns]
-    if any(column.kind in (POINT, SHAPE) for column in columns + fixed):
+    if any(column.kind in GEOMETRY_KINDS for column in columns + fixed):
         if CRS_OPTION.name in names:
             raise PluginError("the core adds crs to a function with geometry; remove yours")
         parameters.append(CRS_OPTION)

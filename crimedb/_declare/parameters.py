@@ -8,7 +8,7 @@ from typing import Any
 
 from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, VALUE, ColumnOf, Hint, Kind, Values
 from crimedb._declare.options import is_option_type
-from crimedb._declare.query import Column, Relation
+from crimedb._declare.query import Column, GeometryColumn, Relation
 from crimedb._declare.tables import Frame, Table
 from crimedb._errors import PluginError
 from crimedb._geometry import Points, Shapes
@@ -16,7 +16,15 @@ from crimedb._weights import EdgeTable, Weights
 
 REQUIRED: Any = inspect.Parameter.empty
 ANY_COLUMN = Kind("a column")
-_CLASS_KINDS: dict[object, Kind] = {Points: POINT, Shapes: SHAPE, Values: VALUE, Column: ANY_COLUMN}
+GEOMETRY_COLUMN = Kind("a geometry column", conversion=SHAPE.conversion)
+GEOMETRY_KINDS = (POINT, SHAPE, GEOMETRY_COLUMN)
+_CLASS_KINDS: dict[object, Kind] = {
+    GeometryColumn: GEOMETRY_COLUMN,
+    Points: POINT,
+    Shapes: SHAPE,
+    Values: VALUE,
+    Column: ANY_COLUMN,
+}
 
 
 @dataclass(frozen=True)

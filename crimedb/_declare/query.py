@@ -11,6 +11,8 @@ Outcome = TypeVar("Outcome")
 PREFIX = "_crimedb_"
 ROW = f"{PREFIX}row"
 GROUP = f"{PREFIX}by"
+LOOKUP = f"{PREFIX}lookup"
+FIND_UDF = f"{PREFIX}find"
 
 
 class Column(str):
@@ -20,6 +22,16 @@ class Column(str):
     def as_key(self) -> str:
         """SQL for its value as ids are matched: 7, 7.0 and '7' are one, and NaN is NULL."""
         return KEY.conversion.format(self)
+
+
+class GeometryColumn(Column):
+    """A geometry argument, as SQL for a bare GEOMETRY in the CRS of the call's first one.
+
+    Attributes:
+        crs: SQL for that CRS as text: a definition, 'planar', or NULL where nothing says.
+    """
+
+    crs: str
 
 
 class Relation(str):
@@ -36,6 +48,26 @@ class Relation(str):
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """Python that a query calls on its rows as they stream by, such as a spatial index.
+
+    Attributes:
+        rows: A query for the small table to build it from.
+        build: It gets those rows once, as an Arrow table in any order, and returns a function.
+            That takes a NumPy array for each argument of `call`, on several threads at once, and
+            returns an Arrow array with a list of integers for each row.
+    """
+
+    rows: str
+    build: Callable[[Any], Callable[..., Any]]
+
+    @staticmethod
+    def call(*arguments: str) -> str:
+        """SQL for the `BIGINT[]` that the lookup gives for these values."""
+        return f"_crimedb_answer({FIND_UDF}((FROM {LOOKUP}), {', '.join(arguments)}))"
+
+
+@dataclass(frozen=True)
 class Query(Generic[Outcome]):
     """What a function written as SQL returns. Annotate it as `Query[TheResultClass]`.
 
@@ -45,7 +77,9 @@ class Query(Generic[Outcome]):
     Attributes:
         then: Python to finish the job. It gets one group's rows of the query as an Arrow table,
             and returns the result.
+        lookup: What `Lookup.call` in the query calls.
     """
 
     sql: str
     then: Callable[[Any], Outcome] | None = None
+    lookup: Lookup | None = None

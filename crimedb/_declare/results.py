@@ -6,6 +6,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 from crimedb._declare.kinds import PYTHON_KINDS, Hint, Kind
 from crimedb._errors import PluginError
+from crimedb._geometry import Shapes
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,15 @@ class ResultColumn:
     values_of: str | None = None
     if_left_out: object = None
 
+    @property
+    def is_geometry(self) -> bool:
+        return self.sql_type == "GEOMETRY"
+
     @classmethod
     def read(cls, name: str, annotation: Any) -> "ResultColumn":
         hint = Hint.read(annotation)
+        if hint.base is Shapes:
+            return cls(name, "GEOMETRY", None)
         kind = hint.marker(Kind) or PYTHON_KINDS.get(hint.base)
         other, source, fill = hint.marker(SqlType), hint.marker(ValuesOf), hint.marker(IfLeftOut)
         sql_type = other.name if other else kind and kind.sql_type

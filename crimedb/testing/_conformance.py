@@ -69,7 +69,8 @@ def _schema(con: Connection, call: Call, expected: Rows) -> None:
     types = dict(zip(result.columns, result.types, strict=True))
     for column in call.function.columns_out:
         found = types.get("value" if call.function.is_scalar else column.name)
-        fits = found is not None and (column.values_of or found == con.sqltype(column.sql_type))
+        is_open = column.values_of or (column.is_geometry and str(found).startswith("GEOMETRY"))
+        fits = found is not None and (is_open or found == con.sqltype(column.sql_type))
         _require(bool(fits), f"{column.name} is {found}, not {column.sql_type}")
     if call.function.rows_of and call.function.rows_of == call.function.grouped:
         given = len(con.sql(call.tables[call.function.rows_of]))
