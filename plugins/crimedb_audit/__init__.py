@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import crimedb
-from crimedb_audit import joins
+from crimedb_audit import incidents, joins
 
 
 @crimedb.hookimpl
 def crimedb_functions() -> list[Callable[..., Any]]:
-    return [joins.audit_join]
+    return [incidents.audit_incidents, joins.audit_join]
