@@ -36,7 +36,7 @@ from crimedb._errors import (
     check_limit,
 )
 from crimedb._files import read_text, write_whole
-from crimedb._formula.formula import Design, Formula
+from crimedb._formula.formula import Design, Formula, Terms
 from crimedb._geometry import Points, Shapes, choose_crs
 from crimedb._hooks import Demo, IncidentLayout, hookimpl
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
@@ -89,6 +89,7 @@ __all__ = [
     "SqlType",
     "Summary",
     "Table",
+    "Terms",
     "Texts",
     "Timestamps",
     "Values",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from crimedb._declare.kinds import PYTHON_KINDS, Hint, Range
 from crimedb._errors import InputError
 from crimedb._files import matching_files, permitted_path
-from crimedb._formula.formula import Formula
+from crimedb._formula.formula import Formula, Terms
 from crimedb._sql import literal
 
 Seed: TypeAlias = Annotated[int, Range(at_least=0, at_most=2**63 - 1)]
@@ -21,7 +21,7 @@ def is_option_type(hint: Hint) -> bool:
     origin = typing.get_origin(hint.base)
     if origin is list:
         return is_option_type(Hint.read(typing.get_args(hint.base)[0]))
-    return origin in (Literal, dict) or hint.base in (*PYTHON_KINDS, Path, Formula, Any)
+    return origin in (Literal, dict) or hint.base in (*PYTHON_KINDS, Path, Formula, Terms, Any)
 
 
 def describe(hint: Hint) -> str:
@@ -35,7 +35,8 @@ def describe(hint: Hint) -> str:
     if origin is dict:
         return "a struct"
     if hint.base not in PYTHON_KINDS:
-        return {Path: "a file name", Formula: "a formula in quotes"}.get(hint.base, "any value")
+        nouns = {Path: "a file name", Formula: "a formula in quotes", Terms: "terms in quotes"}
+        return nouns.get(hint.base, "any value")
     bounds = hint.marker(Range)
     return PYTHON_KINDS[hint.base].noun + (f", {bounds}" if bounds else "")
 
@@ -76,8 +77,8 @@ def _convert(name: str, hint: Hint, given: Any) -> Any:
             return base(given)
     elif type(given) is (origin or base):
         return given
-    elif isinstance(given, str) and base is Formula:
-        return Formula(given)
+    elif isinstance(given, str) and base in (Formula, Terms):
+        return base(given)
     elif isinstance(given, str) and base is Path:
         return _path(name, hint, given)
     elif isinstance(given, str) and base in (datetime.date, datetime.datetime):

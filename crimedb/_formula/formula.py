@@ -42,6 +42,13 @@ class Formula:
         return building.from_formula(self.masked, source, previous)
 
 
+class Terms(Formula):
+    """The right side of a formula by itself, as in `'a + log(b)'` or R's `'~ a + log(b)'`."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(f"1 ~ {text.strip().removeprefix('~')}")
+
+
 @dataclass(frozen=True)
 class Design:
     """A formula's numbers.

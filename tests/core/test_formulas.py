@@ -261,3 +261,24 @@ def test_a_table_can_be_optional(con):
         "converged"
     ]
     crimedb.testing.check_conformance(design_of)
+
+
+class Names(crimedb.Summary):
+    name: crimedb.Texts
+
+
+@crimedb.table_function
+def names_of(source: crimedb.Frame, terms: crimedb.Terms) -> Names:
+    """Name the columns of a right side.
+
+    Example:
+        WITH t AS (FROM demo_data('nc_murders')) FROM names_of(t, 'log(density)')
+    """
+    return Names(name=np.array(terms.design(source).names, dtype=object))
+
+
+@pytest.mark.parametrize("terms", ["log(x) + 0", " ~ log(x) - 1"])
+def test_terms_need_no_left_side(terms):
+    with crimedb.connect(plugins=[names_of]) as con:
+        query = f"WITH t AS (FROM range(1, 5) r(x)) SELECT name FROM names_of(t, '{terms}')"
+        assert column(con, query) == ["log(x)"]
