@@ -1,0 +1,69 @@
+"""Which area and period each row belongs to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import crimedb
+from crimedb import Integers
+from crimedb_frontier.areas import Areas
+from crimedb_frontier.periods import Clock, encode
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`area`, `period` and `ticks` have an item for each row of the source."""
+
+    area: Integers
+    period: Integers
+    labels: list[str]
+    clock: Clock | None
+    ticks: Integers | None
+
+    @classmethod
+    def read(
+        cls, source: crimedb.Table, id: Any, period: Any, clock: Clock | None = None
+    ) -> "Panel":
+        area = np.arange(len(source)) if id is None else encode(id)[1]
+        if period is None:
+            return cls(area, np.zeros_like(area), [], None, None)
+        if id is None:
+            raise crimedb.InputError(
+                "period needs id; give id := the area's column, or put C(period) in the formula"
+            )
+        labels, codes = encode(period)
+        _, cell, counts = np.unique(
+            area * len(labels) + codes, return_inverse=True, return_counts=True
+        )
+        if counts.max() > 1:
+            raise crimedb.InputError(
+                f"id and period repeat in {source.describe(counts[cell] > 1)}; sum them up first, "
+                "or fit each kind of row with by :="
+            )
+        clock = clock or Clock.of(labels)
+        return cls(area, codes, labels, clock, clock.read(labels)[codes] if clock else None)
+
+    def times(self, purpose: str) -> tuple[Integers, int]:
+        """Each row's time, and the length of a period."""
+        if self.ticks is None or self.clock is None:
+            found = f", not {self.labels[0]!r}" if self.labels else ""
+            raise crimedb.InputError(
+                f"{purpose} needs id and period, with whole numbers or dates for period{found}; "
+                "give both"
+            )
+        return self.ticks, self.clock.step
+
+    def earlier(self, periods: int, purpose: str) -> Integers:
+        """The position of the same area's row so many periods before, or -1."""
+        ticks, step = self.times(purpose)
+        known, ranks = np.unique(np.r_[ticks, ticks - periods * step], return_inverse=True)
+        cells, wanted = self.area * len(known) + ranks.reshape(2, -1)
+        order = np.argsort(cells)
+        found = order[np.searchsorted(cells, wanted, sorter=order).clip(max=len(cells) - 1)]
+        return np.where(cells[found] == wanted, found, -1)
+
+    def arrange(self, rows: Integers) -> tuple[Integers, Areas]:
+        """The order that brings each area's rows together."""
+        order = np.lexsort((self.period[rows], self.area[rows]))
+        return order, Areas.of(self.area[rows[order]])
