@@ -1,6 +1,7 @@
 """Rules for functions that touch files."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from crimedb._sql import literal
 
 def permitted_path(argument: str, text: str) -> Path:
     """Resolve a path, provided that DuckDB's own settings allow access to it."""
-    path = Path(text).expanduser().resolve()
+    path = Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (it keeps a name like ~x)
     _glob(argument, text, path)
     return path
 

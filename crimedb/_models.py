@@ -1,9 +1,7 @@
 """Fitted models as rows: the columns that all share, and reading them back."""
 
 import contextlib
-import functools
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -42,19 +40,21 @@ def model_columns(
     *,
     kind: str,
     formula: str | None,
-    n: int,
-    n_dropped: int,
-    loglik: float,
+    n: Any,
+    n_dropped: Any,
+    loglik: Any,
     parameters: float,
-    converged: bool,
-    state: Mapping[str, Any],
+    converged: Any,
+    state: Mapping[str, Any] | Sequence[Mapping[str, Any]],
     version: int = 1,
     terms: Sequence[str] = (),
     estimates: Any = (),
     std_errors: Any = (),
-    degrees_of_freedom: float | None = None,
+    degrees_of_freedom: Any = None,
 ) -> dict[str, Any]:
     """The columns of `Model`, to be passed to a subclass with `**`.
+
+    For several models at once, give a list of states, and arrays with one row for each.
 
     Args:
         parameters: How many were estimated, for AIC and BIC.
@@ -64,7 +64,12 @@ def model_columns(
         terms: The coefficients' names, which `estimates` and `std_errors` follow.
         degrees_of_freedom: For t tests and intervals in place of normal ones.
     """
-    stored = {"format": FORMAT, "kind": kind, "version": version, "state": state}
+    states = [state] if isinstance(state, Mapping) else state
+    envelope = {"format": FORMAT, "kind": kind, "version": version}
+    estimates, errors = (
+        np.asarray(each, dtype=float).reshape(len(states), len(terms))
+        for each in (estimates, std_errors)
+    )
     return {
         "kind": kind,
         "formula": formula,
@@ -72,40 +77,41 @@ def model_columns(
         "n_dropped": n_dropped,
         "loglik": loglik,
         "aic": 2 * parameters - 2 * loglik,
-        "bic": math.log(n) * parameters - 2 * loglik,
+        "bic": np.log(n) * parameters - 2 * loglik,
         "converged": converged,
-        "coefficients": [_coefficients(terms, estimates, std_errors, degrees_of_freedom)],
-        "model": [_to_json(stored)],
+        "coefficients": _coefficients(terms, estimates, errors, degrees_of_freedom),
+        "model": [_to_json(envelope | {"state": each}) for each in states],
     }
 
 
-def _coefficients(
-    terms: Sequence[str], estimates: Any, errors: Any, degrees: float | None
-) -> list[dict[str, Any]]:
-    if not len(terms):
-        return []
+def _coefficients(terms: Sequence[str], estimates: Any, errors: Any, degrees: Any) -> Any:
+    import pyarrow as pa
     from scipy import special
 
-    estimates, errors = np.asarray(estimates, dtype=float), np.asarray(errors, dtype=float)
     z = estimates / np.where(errors > 0, errors, np.nan)
     level = (1 + CONFIDENCE) / 2
-    tail = special.stdtr(degrees, -np.abs(z)) if degrees else special.ndtr(-np.abs(z))
-    reach = errors * (special.stdtrit(degrees, level) if degrees else special.ndtri(level))
-    numbers = np.array([estimates, errors, z, 2 * tail, estimates - reach, estimates + reach])
-    return [
-        dict(zip(COEFFICIENT_FIELDS, (term, *row), strict=True))
-        for term, row in zip(terms, numbers.T.tolist(), strict=True)
-    ]
+    if degrees is None:
+        tail, reach = special.ndtr(-np.abs(z)), errors * special.ndtri(level)
+    else:
+        degrees = np.reshape(degrees, (-1, 1))
+        tail, reach = special.stdtr(degrees, -np.abs(z)), errors * special.stdtrit(degrees, level)
+    numbers = [estimates, errors, z, 2 * tail, estimates - reach, estimates + reach]
+    fields = [pa.array([*terms] * len(z), pa.string())]
+    fields += [pa.array(each.ravel(), from_pandas=True) for each in numbers]
+    starts = np.arange(len(z) + 1, dtype=np.int32) * len(terms)
+    return pa.ListArray.from_arrays(starts, pa.StructArray.from_arrays(fields, COEFFICIENT_FIELDS))
+
+
+_ENCODER = json.JSONEncoder(
+    separators=(",", ":"), default=lambda array: array.tolist(), check_circular=False
+)
 
 
 def _to_json(stored: Mapping[str, Any]) -> str:
-    dump = functools.partial(
-        json.dumps, separators=(",", ":"), default=lambda array: array.tolist()
-    )
-    try:
-        return dump(stored, allow_nan=False)
-    except ValueError:
-        return dump(json.loads(dump(stored), parse_constant=lambda _: None))
+    text = _ENCODER.encode(stored)
+    if "NaN" in text or "Infinity" in text:  # JSON has neither.
+        return _ENCODER.encode(json.loads(text, parse_constant=lambda _: None))
+    return text
 
 
 class Models(Table):

@@ -218,7 +218,9 @@ class Input:
     def _split(self, keys: Any) -> list[Group]:
         distinct = _ids.distinct(keys)
         codes = _ids.locate(keys, distinct)[self.all_rows]
-        rows = self.all_rows[np.argsort(codes, kind="stable")]
+        # NumPy sorts small integers in linear time.
+        small = codes.astype(np.min_scalar_type(len(distinct)))
+        rows = self.all_rows[np.argsort(small, kind="stable")]
         parts = np.split(rows, np.cumsum(np.bincount(codes))[:-1])
         names = distinct.cast(pa.string()).to_pylist()
         return [Group(name, part) for name, part in zip(names, parts, strict=True)]

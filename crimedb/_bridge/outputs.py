@@ -57,7 +57,7 @@ def from_result(
     for column in function.columns_out:
         if column.name not in lengths:
             arrays[column.name] = pa.repeat(arrays[column.name], size)
-        if source := function.column_named(column.values_of or ""):
+        if column.values_of and (source := function.column_named(column.values_of)):
             arrays[column.name] = _packed_positions(
                 column, arrays[column.name], selections[source.table]
             )
@@ -71,9 +71,9 @@ def from_failure(function: Function, reason: str, inputs: Inputs, selections: Se
     return _complete(function, arrays, size, [(reason, None)], inputs, selections)
 
 
-def in_group(part: Any, packed_position: int) -> Any:
-    """Mark rows with the position of one of their group's input rows."""
-    return part.append_column(GROUP, pa.repeat(packed_position + 1, len(part)))
+def in_groups(part: Any, packed_positions: Any) -> Any:
+    """Mark each row with the position of one of its group's input rows."""
+    return part.append_column(GROUP, pa.array(packed_positions + 1, pa.int64()))
 
 
 def pack(parts: Sequence[Any]) -> Any:

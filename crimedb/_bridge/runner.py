@@ -29,9 +29,36 @@ def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
         if function.is_query
         else _Call(function, chosen, packed)
     )
-    groups = next((each.groups for each in call.inputs.values() if each.groups), [None])
-    parts = _jobs.parallel_map(lambda group: _run_group(call, group), groups)
-    return outputs.pack(parts)
+    groups = next((each.groups for each in call.inputs.values() if each.groups), None)
+    if groups is None:
+        return outputs.pack([_run_group(call, None)])
+    parts, groups = _take_shortcut(call, groups)
+    return outputs.pack(parts + _jobs.parallel_map(lambda group: _run_group(call, group), groups))
+
+
+def _take_shortcut(call: "_Call", groups: list[Group]) -> tuple[list[Any], list[Group]]:
+    """The rows of the groups that the function's shortcut can do, and the groups that are left."""
+    function = call.function
+    if function.shortcut is None:
+        return [], groups
+    [(name, given)] = call.inputs.items()
+    whole = [group for group in groups if not len(given.select(group.rows).left_out)]
+    if not whole:
+        return [], groups
+    rows = np.concatenate([group.rows for group in whole])
+    numbers = np.repeat(np.arange(len(whole)), [len(group.rows) for group in whole])
+    selections = {name: Selection(rows, rows[:0])}
+    try:
+        with _jobs.collecting_notes() as notes:
+            found = function.shortcut(numbers, **call.arguments(selections))
+    except InputError:  # The ordinary way says which group is at fault.
+        found = None
+    if found is None or not len(found[0]):
+        return [], groups
+    firsts = np.array([whole[number].rows[0] for number in found[0]])
+    part = outputs.from_result(function, found[1], notes, call.inputs, selections)
+    done = set(firsts.tolist())
+    return [outputs.in_groups(part, firsts)], [each for each in groups if each.rows[0] not in done]
 
 
 def _run_group(call: "_Call", group: Group | None) -> Any:
@@ -54,7 +81,7 @@ def _run_group(call: "_Call", group: Group | None) -> Any:
             raise InputError(f"in the group {group.key or 'NULL'}, {error}") from None
         part = outputs.from_failure(function, f"Not analysed: {error}.", inputs, selections)
     if group is not None and function.rows_of != function.grouped:
-        return outputs.in_group(part, int(group.rows[0]))
+        return outputs.in_groups(part, np.full(len(part), group.rows[0]))
     return part
 
 
@@ -78,6 +105,9 @@ class _Call:
         self._sharing = threading.Lock()
 
     def analyze(self, selections: Selections) -> Any:
+        return self.function.python(**self.arguments(selections))
+
+    def arguments(self, selections: Selections) -> dict[str, Any]:
         arguments: dict[str, Any] = dict.fromkeys(
             each.name for each in [*self.function.tables, *self.function.columns]
         )
@@ -96,7 +126,7 @@ class _Call:
             arguments |= columns
             if not fixed:
                 areas = given if given.id_column else areas
-        return self.function.python(**arguments, **self.options)
+        return arguments | self.options
 
     def _weights(
         self, edges: Input, rows: Positions, areas: Input | None, selections: Selections

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
-from crimedb._declare.kinds import Hint, Kind
+from crimedb._declare.kinds import ID, Hint, Kind
 from crimedb._declare.parameters import (
     ANY_COLUMN,
     GEOMETRY_COLUMN,
@@ -27,6 +27,7 @@ from crimedb._errors import PluginError
 from crimedb._sql import literal
 
 Python = TypeVar("Python", bound=Callable[..., Any])
+Shortcut = Callable[..., tuple[Any, Any] | None]
 _MARK = "__crimedb_declaration__"
 CRS_OPTION = OptionParameter("crs", Hint(str, optional=True), None)
 
@@ -37,13 +38,18 @@ class _Wishes:
     by: str | bool = True
     rows_of: str | None = None
     groups_share: bool = False
+    shortcut: Shortcut | None = None
 
 
 @overload
 def table_function(python: Python, /) -> Python: ...
 @overload
 def table_function(
-    *, by: str | bool = True, rows_of: str | None = None, groups_share: bool = False
+    *,
+    by: str | bool = True,
+    rows_of: str | None = None,
+    groups_share: bool = False,
+    shortcut: Shortcut | None = None,
 ) -> Callable[[Python], Python]: ...
 def table_function(
     python: Python | None = None,
@@ -52,6 +58,7 @@ def table_function(
     by: str | bool = True,
     rows_of: str | None = None,
     groups_share: bool = False,
+    shortcut: Shortcut | None = None,
 ) -> Python | Callable[[Python], Python]:
     """Declare a SQL table function. The Python function itself is left as it is.
 
@@ -59,10 +66,11 @@ def table_function(
         by: The table that `by :=` groups, if not the first; False for no `by`.
         rows_of: The table whose rows a `PerRow` result extends, if not the first.
         groups_share: Whether one group's result can depend on the other groups' rows.
+        shortcut: Does many groups in one go, where Python's cost for each would outweigh the work.
     """
 
     def mark(declared: Python) -> Python:
-        setattr(declared, _MARK, _Wishes(False, by, rows_of, groups_share))
+        setattr(declared, _MARK, _Wishes(False, by, rows_of, groups_share, shortcut))
         return declared
 
     return mark if python is None else mark(python)
@@ -95,20 +103,21 @@ class Function:
     grouped: str | None = None
     rows_of: str | None = None
     groups_share: bool = False
+    shortcut: Shortcut | None = None
 
     @property
     def kind(self) -> str:
         return "scalar" if self.is_scalar else "table"
 
-    @property
+    @functools.cached_property
     def tables(self) -> list[TableParameter]:
         return [each for each in self.parameters if isinstance(each, TableParameter)]
 
-    @property
+    @functools.cached_property
     def columns(self) -> list[ColumnParameter]:
         return [each for each in self.parameters if isinstance(each, ColumnParameter)]
 
-    @property
+    @functools.cached_property
     def options(self) -> list[OptionParameter]:
         return [each for each in self.parameters if isinstance(each, OptionParameter)]
 
@@ -206,7 +215,11 @@ def _read_table_function(
         grouped=grouped,
         rows_of=_choose_table(tables, wishes.rows_of) if per_row else None,
         groups_share=wishes.groups_share,
+        shortcut=wishes.shortcut,
     )
+    has_ids = any(column.kind is ID for column in columns)
+    if wishes.shortcut and (per_row or is_query or has_ids or len(tables) != 1):
+        raise PluginError("a shortcut needs a summary of one table without Ids; remove it")
     for column in function.columns_out:
         if column.values_of and (is_query or not function.column_named(column.values_of)):
             raise PluginError(

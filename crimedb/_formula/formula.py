@@ -30,6 +30,12 @@ class Formula:
         self.masked = syntax.mask(text)
         syntax.expand(self.masked.text, ("v0", "v1") * self.masked.has_dot)
 
+    @property
+    def is_row_by_row(self) -> bool:
+        """Whether a row's numbers are the same whatever other rows are there, levels aside."""
+        learning = ("scale(", "center(", "poly(", "tertile(", "lag(")
+        return not (self.masked.has_dot or any(name in self.masked.text for name in learning))
+
     def design(self, source: Frame, previous: NDArray[np.integer[Any]] | None = None) -> Design:
         """Evaluate the formula on the rows that have all its values.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import gammaln
 
-from crimedb import Numbers
+from crimedb import Design, Numbers
 from crimedb_counts import nb2
 
 CONVERGED = 1e-8
@@ -45,12 +45,20 @@ class Estimate:
     extra_scores: tuple[Numbers, ...] = ()
 
 
+def whole_offset(design: Design, exposure: Numbers | None) -> Numbers:
+    offset = np.zeros(len(design.rows)) if design.offset is None else design.offset
+    return offset if exposure is None else offset + np.log(exposure[design.rows])
+
+
+def pearson_terms(y: Numbers, mean: Numbers) -> Numbers:
+    return np.asarray((y - mean) ** 2 / np.maximum(mean, 1e-300))
+
+
 def poisson(counts: Counts) -> Estimate:
     width = counts.matrix.shape[1]
     start = np.zeros(width + 1)
     if counts.has_intercept:
-        highest = counts.offset.max()
-        start[0] = np.log(counts.y.sum() / np.exp(counts.offset - highest).sum()) - highest
+        start[0] = nb2.first_intercept(counts.y, counts.offset)
     else:
         start[:width] = np.linalg.lstsq(counts.matrix, np.log(counts.y + 0.5) - counts.offset)[0]
     return _newton(counts, start, 0.0)
@@ -58,10 +66,7 @@ def poisson(counts: Counts) -> Estimate:
 
 def negative_binomial(counts: Counts, plain: Estimate) -> Estimate:
     """NB2, or the Poisson fit `plain` where that is the maximum."""
-    excess = ((counts.y - plain.mean) ** 2 - counts.y).sum()
-    # A negative slope at 0 can come from one large area, while the maximum lies further out.
-    alpha = max(excess / (plain.mean**2).sum(), 1e-6) if excess > 0 else 0.5
-    floor = (1e-9 if excess > 0 else 0.05) / plain.mean.max()
+    alpha, floor = nb2.first_alpha(counts.y, plain.mean)
     found = _newton(counts, np.append(plain.coefficients, alpha), floor)
     return found if found.loglik > plain.loglik + NO_GAIN else plain
 

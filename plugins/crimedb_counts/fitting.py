@@ -1,6 +1,5 @@
-"""From a formula to a model row: checks, errors, the elimination of terms, and notes."""
+"""Fit one model: its checks, its errors, and the elimination of terms."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,7 @@ import crimedb
 from crimedb import Numbers
 from crimedb_counts import checks, estimates
 from crimedb_counts.estimates import Counts, Estimate
-
-WITH_ALPHA = ("negative_binomial", "nb1", "generalized_poisson", "zero_inflated_nb")
-WITH_ZEROS = ("zero_inflated_poisson", "zero_inflated_nb")
+from crimedb_counts.rows import Fits, model_rows
 
 
 def fit(
@@ -27,9 +24,7 @@ def fit(
     design = formula.design(source)
     checks.refuse_non_counts(source, design)
     size = len(design.rows)
-    offset = np.zeros(size) if design.offset is None else design.offset
-    if exposure is not None:
-        offset = offset + np.log(exposure[design.rows])
+    offset = estimates.whole_offset(design, exposure)
     groups = design.clusters(cluster)
     back = design.standardize()
 
@@ -39,11 +34,10 @@ def fit(
         plain = estimates.poisson(counts)
         checks.refuse_separation(source, design, plain.mean)
         found = _estimate(family, counts, plain)
-        pearson = float(((counts.y - plain.mean) ** 2 / np.maximum(plain.mean, 1e-300)).sum())
-        dispersion = pearson / (size - len(design.names))
+        pearson = estimates.pearson_terms(counts.y, plain.mean).sum()
         covariance = _covariance(found, counts, robust, groups)
         if family == "quasi_poisson" and not robust and groups is None:
-            covariance *= dispersion
+            covariance *= pearson / (size - len(design.names))
         weakest = eliminate and _weakest_term(design, found, covariance, eliminate)
         if not weakest:
             break
@@ -56,43 +50,28 @@ def fit(
             f"Terms were chosen on these data (dropped: {', '.join(dropped) or 'none'}), so the "
             "p-values and intervals are optimistic."
         )
-    if not found.converged:
-        crimedb.note("The fit did not converge, so it has no errors; simplify the formula.")
-    is_overdispersed = special.chdtrc(size - len(design.names), pearson) < 0.01
-    if family == "poisson" and is_overdispersed and not robust and groups is None:
-        crimedb.note(
-            f"The counts vary {dispersion:.2f} times as much as Poisson allows, so these errors "
-            "are too small; use nb_fit, robust or cluster."
-        )
     width = len(design.names)
-    own_covariance = back @ covariance[:width, :width] @ back.T
-    coefficients = back @ found.coefficients
-    own = _own_statistics(family, found, plain, covariance)
-    is_quasi = family == "quasi_poisson"
-    common = crimedb.model_columns(
-        kind=family,
-        formula=design.formula if dropped else formula.text,
+    fit = Fits(
         n=size,
         n_dropped=design.n_dropped,
-        loglik=math.nan if is_quasi else found.loglik,
-        parameters=width + (family in WITH_ALPHA) + (family in WITH_ZEROS),
         converged=found.converged,
-        terms=design.names,
-        estimates=coefficients,
-        std_errors=np.sqrt(own_covariance.diagonal()),
-        degrees_of_freedom=size - width if is_quasi else None,
-        state={
-            "design": design.state,
-            "has_exposure": exposure is not None,
-            "converged": found.converged,
-            "coefficients": coefficients,
-            "covariance": own_covariance,
-            "alpha": found.extras.get("alpha", 0.0),
-            "dispersion": dispersion,
-            "zero_share": own["zero_share"] if family in WITH_ZEROS else 0.0,
-        },
+        loglik=found.loglik,
+        poisson_loglik=plain.loglik,
+        pearson=pearson,
+        coefficients=back @ found.coefficients,
+        covariance=back @ covariance[:width, :width] @ back.T,
+        alpha=found.extras.get("alpha", 0.0),
+        alpha_variance=covariance[-1, -1],
+        zero_share=special.expit(found.extras.get("zero_logit", -np.inf)),
     )
-    return common | own | {"dispersion": dispersion}
+    return model_rows(
+        Fits(*(np.array([each]) for each in fit)),
+        family,
+        design.formula if dropped else formula.text,
+        design,
+        has_exposure=exposure is not None,
+        has_plain_errors=not robust and groups is None,
+    )
 
 
 def _estimate(family: str, counts: Counts, plain: Estimate) -> Estimate:
@@ -135,30 +114,3 @@ def _weakest_term(
         p_values[term] = special.chdtrc(rank, found.coefficients[at] @ solution)
     weakest = max(p_values, key=p_values.__getitem__, default=None)
     return weakest if weakest and p_values[weakest] > level else None
-
-
-def _own_statistics(
-    family: str, found: Estimate, plain: Estimate, covariance: Numbers
-) -> dict[str, float]:
-    own = dict.fromkeys(
-        ["alpha", "alpha_se", "wald_z", "lr_statistic", "lr_p", "zero_share"], math.nan
-    )
-    if family in WITH_ZEROS:
-        own["zero_share"] = float(special.expit(found.extras.get("zero_logit", -math.inf)))
-        if "zero_logit" not in found.extras:
-            crimedb.note("There are no excess zeros, so zero_share is 0.")
-    if "alpha" in found.extras:
-        own["alpha"], own["alpha_se"] = found.extras["alpha"], math.sqrt(covariance[-1, -1])
-        own["wald_z"] = own["alpha"] / own["alpha_se"]
-    elif family in WITH_ALPHA:
-        own["alpha"] = 0.0
-        crimedb.note("There is no overdispersion, so alpha is 0 and this is the Poisson fit.")
-    if family in WITH_ALPHA + WITH_ZEROS and found.converged:
-        statistic = own["lr_statistic"] = max(2 * (found.loglik - plain.loglik), 0.0)
-        tail = float(special.chdtrc(1, statistic))
-        if family == "zero_inflated_nb":  # With two parameters on the boundary, this is a bound.
-            tail += float(special.chdtrc(2, statistic))
-        is_interior = family == "generalized_poisson"
-        own["lr_p"] = tail if is_interior or not statistic else tail / 2
-        own["lr_p"] = min(own["lr_p"], 1.0)
-    return own

@@ -1,6 +1,7 @@
 """The declarations. Each imports its numerics when it is first called."""
 
 import typing
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -41,7 +42,14 @@ class Prediction(crimedb.PerRow):
     prediction_high: crimedb.Numbers
 
 
-@crimedb.table_function
+def _many_groups(groups: crimedb.Integers, **arguments: Any) -> tuple[Any, CountModel] | None:
+    from crimedb_counts import many_groups
+
+    found = many_groups.fit(groups, **arguments)
+    return found and (found[0], CountModel(**found[1]))
+
+
+@crimedb.table_function(shortcut=partial(_many_groups, family="negative_binomial"))
 def nb_fit(
     source: crimedb.Frame,
     formula: crimedb.Formula,
@@ -72,7 +80,7 @@ def nb_fit(
     return count_fit(source, formula, "negative_binomial", exposure, cluster, robust, eliminate)
 
 
-@crimedb.table_function
+@crimedb.table_function(shortcut=partial(_many_groups, family="poisson"))
 def poisson_fit(
     source: crimedb.Frame,
     formula: crimedb.Formula,
@@ -101,7 +109,7 @@ def poisson_fit(
     return count_fit(source, formula, "poisson", exposure, cluster, robust, eliminate)
 
 
-@crimedb.table_function
+@crimedb.table_function(shortcut=_many_groups)
 def count_fit(
     source: crimedb.Frame,
     formula: crimedb.Formula,

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 import crimedb
-from crimedb import Numbers
+from crimedb import Integers, Numbers
 
 BLOCK = 256
 TABULATED = 200
@@ -201,3 +201,64 @@ def maximize(
         point[width] = before[width] * math.exp(length * step[width])
         if is_last:  # This step is too small to change anything but the last digits of `point`.
             return loglik, information, decrement
+
+
+@crimedb.kernel
+def first_intercept(y: Numbers, offset: Numbers) -> float:
+    highest, counts, sizes = offset[0], 0.0, 0.0
+    for row in range(len(y)):
+        highest = max(highest, offset[row])
+    for row in range(len(y)):
+        counts += y[row]
+        sizes += math.exp(offset[row] - highest)
+    return math.log(counts / sizes) - float(highest)
+
+
+@crimedb.kernel
+def first_alpha(y: Numbers, mean: Numbers) -> tuple[float, float]:
+    """From a Poisson fit: where to start alpha, and the floor below which it counts as 0."""
+    excess = squares = largest = 0.0
+    for row in range(len(y)):
+        excess += (y[row] - mean[row]) ** 2 - y[row]
+        squares += mean[row] ** 2
+        largest = max(largest, mean[row])
+    if excess > 0:
+        return max(excess / squares, 1e-6), 1e-9 / largest
+    # A negative slope at 0 can come from one large area, while the maximum lies further out.
+    return 0.5, 0.05 / largest
+
+
+@crimedb.kernel
+def maximize_each(
+    matrix: Numbers,
+    y: Numbers,
+    offset: Numbers,
+    starts: Integers,
+    points: Numbers,
+    mean: Numbers,
+    with_alpha: bool,
+) -> tuple[Numbers, Numbers, Numbers]:
+    """`maximize` each run of rows: for Poisson, which fills `mean`, or from there with alpha."""
+    groups, width = len(starts) - 1, matrix.shape[1]
+    logliks, decrements = np.empty(groups), np.empty(groups)
+    informations = np.empty((groups, width + 1, width + 1))
+    for group in range(groups):
+        first, last, floor = starts[group], starts[group + 1], 0.0
+        columns, rows = np.empty((width, last - first)), np.empty((3, last - first))
+        for column in range(width):
+            for row in range(first, last):
+                columns[column, row - first] = matrix[row, column]
+        counts, shift, point = y[first:last], offset[first:last], points[group]
+        if with_alpha:
+            point[width], floor = first_alpha(counts, mean[first:last])
+        else:
+            point[0] = first_intercept(counts, shift)
+        logliks[group], information, decrements[group] = maximize(
+            columns, counts, shift, point, rows, floor
+        )
+        for one in range(width + 1):
+            for other in range(width + 1):
+                informations[group, one, other] = information[one, other]
+        for row in range(first, first if with_alpha else last):
+            mean[row] = rows[0, row - first]
+    return logliks, informations, decrements

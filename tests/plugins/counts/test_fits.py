@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -242,6 +243,30 @@ def test_what_cannot_be_fitted_is_named(con, y, rest, message):
             con,
             f"WITH s AS (SELECT rowid, * REPLACE ({y} AS y) FROM t) FROM nb_fit(s, 'y ~ {rest})",
         )
+
+
+@pytest.mark.parametrize("function", ["nb_fit", "poisson_fit"])
+@pytest.mark.parametrize("formula", ["y ~ x + kind", "y ~ x:kind + offset(noise / 9)", "y ~ 0 + x"])
+def test_many_groups_at_once_equal_separate_calls(con, function, formula):
+    simulate(con, 260, alpha=0.3, scale=1.5)
+    con.execute("""CREATE TABLE s AS SELECT sqrt(rowid)::INT AS g, nullif(rowid, 200) + 1 AS size,
+                   * REPLACE (if(rowid = 250, NULL, 1e4 * x) AS x) FROM t""")
+    call = f"{function}({{}}, '{formula}', exposure := size{{}})"
+    for together in rows(con, "FROM " + call.format("s", ", by := g")):
+        alone = f"WITH a AS (FROM s WHERE g = {together.pop('grp')}) FROM " + call.format("a", "")
+        if together["kind"] is None:
+            with refused(re.escape(together["notes"][0].removeprefix("Not analysed: ")[:25])):
+                rows(con, alone)
+            continue
+        expected = one(con, alone)
+        assert values(together, "z") == pytest.approx(values(expected, "z"), rel=1e-6)
+        stored, other = (json.loads(each.pop("model"))["state"] for each in (together, expected))
+        assert stored["design"] == other["design"]
+        assert stored["coefficients"] == pytest.approx(other["coefficients"], rel=1e-8)
+        for name in ("coefficients", "notes"):
+            assert len(together.pop(name)) == len(expected.pop(name))
+        for name, value in expected.items():
+            assert together[name] == (pytest.approx(value, 1e-6) if type(value) is float else value)
 
 
 def test_a_group_of_zeros_is_noted_and_stays_visible(con):
