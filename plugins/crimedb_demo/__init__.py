@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import crimedb
 
-DEFAULT_STUDY = "hot_spots"
+DEFAULT_STUDY = "vehicle_theft"
 READERS = {
     ".csv": "FROM read_csv({})",
     ".geojson": "SELECT COLUMNS(lambda c: c <> 'OGC_FID') FROM ST_Read({})",
