@@ -28,6 +28,9 @@ CREATE OR REPLACE TEMP MACRO _crimedb_unquoted(x, message) AS
 CREATE OR REPLACE TEMP MACRO _crimedb_storable(x, message) AS if(
     regexp_matches(typeof(x), '^(STRUCT|TUPLE)') AND starts_with(x::VARCHAR, '('),
     error(message), x);
+CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS
+    if(regexp_matches(x, '(?i)\.(shp|gpkg|geojson|fgb)$'), 'FROM ST_Read', 'FROM query_table')
+    || '(' || chr(39) || replace(x, chr(39), repeat(chr(39), 2)) || chr(39) || ')';
 CREATE OR REPLACE TEMP MACRO _crimedb_missing(x) AS
     x IS NULL OR (typeof(x) IN ('DOUBLE', 'FLOAT') AND isnan(TRY_CAST(x AS DOUBLE)));
 CREATE OR REPLACE TEMP MACRO _crimedb_given_or(x "NULL", other) AS other, (x, other) AS x;
@@ -164,5 +167,5 @@ def _input(function: Function, table: TableParameter, by: bool) -> str:
         source = f"coalesce({source}, {literal(ABSENT)})"
     return (
         f"{table_sql(table.name)} AS {storage} "
-        f"(SELECT {', '.join(selected)} FROM query_table({source}))"
+        f"(SELECT {', '.join(selected)} FROM query(_crimedb_rows_of({source})))"
     )

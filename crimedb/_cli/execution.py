@@ -22,9 +22,6 @@ HINTS = {
         "Name the subquery first, as in WITH t AS (...) FROM moran(t, ...). For an option's value, "
         "use SET VARIABLE and getvariable."
     ),
-    r'(?i)capable of reading the file ".*\.(shp|gpkg|geojson|fgb|kml)"': (
-        "Read a map with ST_Read first, as in CREATE TABLE areas AS FROM ST_Read('FILE')."
-    ),
     r"Macro \w+\(\) (does not support the supplied|has multiple overloads)": (
         "Give the tables and columns in order, and each option by name, as in seed := 1."
     ),

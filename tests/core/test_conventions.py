@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import crimedb
 from support import column, create_lattice, one, refused, rows
 
 
@@ -25,6 +26,13 @@ class TestArguments:
         con.register("frame", con.table("t").df())
         for source in ["seen", "cte", "main.t", "'t'", "frame", f"'{tmp_path}/t.parquet'"]:
             assert one(con, f"WITH cte AS (FROM t) FROM moran({source}, id, v, w)") == expected
+
+    def test_a_table_can_be_a_map_file(self, con, tmp_path):
+        path = crimedb.literal(tmp_path / "it's.geojson")
+        con.execute(
+            f"COPY (FROM demo_data('nc_counties')) TO {path} (FORMAT gdal, DRIVER 'GeoJSON')"
+        )
+        assert len(rows(con, f"FROM contiguity_weights({path}, fips, geom)")) == 490
 
     def test_a_column_is_any_expression(self, con):
         scaled = one(con, "FROM moran(t, id + 0, 3 * v / sum(abs(v)) OVER (), w)")

@@ -116,7 +116,6 @@ def test_piped_input_runs_as_a_script_with_commands(tmp_path):
         (b"SELECT '\xe9'", "not UTF-8"),
         ("SELECT 1;\n\0 SELECT 2;", "line 2: this is not UTF-8"),
         ("FROM weights_summary((SELECT 1))", "Name the subquery first"),
-        ("FROM knn_weights('map.geojson', id, geom)", "Read a map with ST_Read"),
         ("FROM knn_weights(t, id, geom, 4)", "each option by name"),
         ("FROM knn_weights(t, id, geom, n := 4)", "each option by name"),
         (".read ~no-such-user/a.sql", "can't read '~no-such-user/a.sql'"),
