@@ -9,6 +9,8 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from crimedb._errors import InputError
+
 Marker = TypeVar("Marker")
 
 
@@ -81,6 +83,24 @@ class Values:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Values":
         return Values(self.array.take(rows), self.name)
+
+    def as_times(self) -> NDArray[np.float64]:
+        """Dates, times or numbers as points on one line. Text is refused: '10' sorts before '9'."""
+        from pyarrow import types as arrow
+
+        kinds = (
+            arrow.is_date,
+            arrow.is_timestamp,
+            arrow.is_integer,
+            arrow.is_floating,
+            arrow.is_decimal,
+        )
+        if not any(is_kind(self.array.type) for is_kind in kinds):
+            raise InputError(
+                f"{self.name} must be a date or a number, so that its order is certain; convert "
+                "it, as strptime(month, '%Y-%m') does"
+            )
+        return np.asarray(self.array.to_numpy(zero_copy_only=False), dtype=float)
 
 
 @dataclass(frozen=True)
