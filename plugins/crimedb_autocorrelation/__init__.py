@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import crimedb
-from crimedb_autocorrelation import area_functions, summary_functions
+from crimedb_autocorrelation import area_functions, emerging, summary_functions
 
 
 @crimedb.hookimpl
@@ -13,6 +13,7 @@ def crimedb_functions() -> list[Callable[..., Any]]:
         area_functions.spatial_lag,
         area_functions.local_moran,
         area_functions.getis_ord,
+        emerging.emerging_hotspots,
         area_functions.smooth_rates,
         summary_functions.moran,
         summary_functions.geary,

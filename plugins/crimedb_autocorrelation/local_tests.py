@@ -28,6 +28,7 @@ class LocalTest:
     is_island: Booleans
     is_significant: Booleans
     neighbors_are_high: Booleans
+    needs_more_draws: Booleans
 
     def clusters(
         self, names: list[str], codes: Integers | Booleans, claims_high: Booleans
@@ -37,6 +38,11 @@ class LocalTest:
         `claims_high` says where that name claims high surroundings. An outlier can pull the mean so
         far that the test finds the opposite, and then the label would be false.
         """
+        crimedb.note(
+            "No permutation was as extreme, yet so few can't make this area significant; raise "
+            "permutations or leave it out.",
+            self.needs_more_draws,
+        )
         contradicts = self.is_significant & (claims_high != self.neighbors_are_high)
         crimedb.note(
             "Not labelled: the neighbors are unusual, but an extreme value puts this area on the "
@@ -81,12 +87,9 @@ def test(
         so_far = int(draws[undecided].min(initial=ceiling))
         more = min(9 * (so_far + 1), ceiling - so_far)
 
-    crimedb.note(
-        "No permutation was as extreme, yet so few can't make this area significant; raise "
-        "permutations or leave it out.",
-        extremes == 0,
+    return LocalTest(
+        p_value, p_adjusted, is_island, p_adjusted <= alpha, at_least < at_most, extremes == 0
     )
-    return LocalTest(p_value, p_adjusted, is_island, p_adjusted <= alpha, at_least < at_most)
 
 
 def _adjust(p_values: Numbers, correction: str) -> Numbers:

@@ -1,0 +1,155 @@
+"""Kernel density on a lattice: points are shared among their four nodes, then smoothed by FFT."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+import crimedb
+from crimedb import Numbers
+
+MOST_NODES = 25_000_000
+# With this many nodes to a quartic kernel's radius, one point's density errs by 1% of its peak.
+NODES_PER_RADIUS = 10
+# A quartic kernel spreads as much as a Gaussian one whose standard deviation is this much smaller.
+RADIUS_PER_SD = 8**0.5
+GAUSSIAN_REACH = 5
+FFT_NOISE = 1e-13
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    bandwidth: float
+
+    @classmethod
+    def by_rule(cls, name: str, x: Numbers, y: Numbers, weight: Numbers | None) -> "Kernel":
+        """Silverman's rule of thumb on the smaller of two measures of spread."""
+        squares = sum((each - np.average(each, weights=weight)) ** 2 for each in (x, y))
+        median = np.quantile(squares, 0.5, weights=weight, method="inverted_cdf")
+        spread = math.sqrt(min(np.average(squares, weights=weight), median / math.log(2)))
+        n = len(x) if weight is None else weight.sum() ** 2 / (weight**2).sum()
+        radius = 0.9 * spread * n**-0.2
+        if radius < 1e-3:
+            raise crimedb.CannotAnalyzeError(
+                "most points are at one place, so they suggest no bandwidth; give one in metres"
+            )
+        return cls(name, float(f"{radius if name == 'quartic' else radius / RADIUS_PER_SD:.2g}"))
+
+    @property
+    def radius(self) -> float:
+        """That of the quartic kernel that smooths as much."""
+        return self.bandwidth * (1 if self.name == "quartic" else RADIUS_PER_SD)
+
+    @property
+    def reach(self) -> float:
+        return self.bandwidth * (1 if self.name == "quartic" else GAUSSIAN_REACH)
+
+    @property
+    def usual_cell_size(self) -> float:
+        return float(f"{self.radius / 5:.1g}")
+
+    def sampled(self, step: float) -> Numbers:
+        """Shares that add up to 1, on a square of nodes around the centre."""
+        half = int(self.reach / step)
+        along = (np.arange(-half, half + 1) * step / self.bandwidth) ** 2
+        squares = np.add.outer(along, along)
+        height = np.maximum(1 - squares, 0) ** 2 if self.name == "quartic" else np.exp(-squares / 2)
+        return np.asarray(height / height.sum())
+
+
+class Lattice:
+    """Cells with edges at multiples of their size, and finer nodes that include their centres."""
+
+    def __init__(self, bounds: Numbers, cell_size: float, kernel: Kernel) -> None:
+        self.kernel, self.cell_size = kernel, cell_size
+        self.fineness = math.ceil(NODES_PER_RADIUS * cell_size / kernel.radius - 1e-9)
+        self.step = cell_size / self.fineness
+        first, last = np.floor(bounds[:2] / cell_size), np.ceil(bounds[2:] / cell_size)
+        cells = np.maximum(last - first, 1)
+        # Nodes reach past the outer centres to the cells' edges.
+        self.margin = self.fineness // 2 + 1
+        nodes = (cells - 1) * self.fineness + 1 + 2 * self.margin
+        crimedb.check_limit(
+            (nodes + kernel.reach / self.step).prod(),
+            MOST_NODES,
+            f"nodes for an area of {cells[0] * cell_size:,.0f} by {cells[1] * cell_size:,.0f} m",
+            "leave out stray points or give a boundary, or raise bandwidth and cell_size",
+        )
+        self.columns, self.rows = (int(each) for each in cells)
+        self.shape = int(nodes[1]), int(nodes[0])
+        self.corner = first * cell_size
+        self.origin = self.corner + cell_size / 2 - self.margin * self.step
+
+    def edges(self) -> tuple[Numbers, Numbers]:
+        across, up = (np.arange(count + 1) * self.cell_size for count in (self.columns, self.rows))
+        return self.corner[0] + across, self.corner[1] + up
+
+    def centres(self) -> tuple[Numbers, Numbers]:
+        """Row by row from the south-west, as all values for cells are."""
+        x, y = (each[:-1] + self.cell_size / 2 for each in self.edges())
+        return np.tile(x, self.rows), np.repeat(y, self.columns)
+
+    def nodes(self) -> tuple[Numbers, Numbers]:
+        """The x of each column and the y of each row, shaped to broadcast."""
+        rows, columns = np.ogrid[: self.shape[0], : self.shape[1]]
+        return self.origin[0] + columns * self.step, self.origin[1] + rows * self.step
+
+    def density(self, x: Numbers, y: Numbers, weight: Numbers | None) -> Numbers:
+        """Per km², at each cell's centre."""
+        mass = np.zeros(self.shape)
+        _share_out(x, y, weight, self.origin[0], self.origin[1], self.step, mass)
+        return self.smoothed(mass) * (1e6 / self.step**2)
+
+    def peak(self) -> float:
+        """The density at a lone point."""
+        return float(self._stamp.max() * 1e6 / self.step**2)
+
+    def smoothed(self, on_nodes: Numbers) -> Numbers:
+        half, padded = len(self._stamp) // 2, self._padded
+        whole = fft.irfft2(fft.rfft2(on_nodes, padded) * self._spectrum, padded, overwrite_x=True)
+        first = half + self.margin
+        centres = whole[first :: self.fineness, first :: self.fineness]
+        values = centres[: self.rows, : self.columns].ravel()
+        values[values < FFT_NOISE * values.max()] = 0
+        return np.asarray(values)
+
+    @cached_property
+    def _stamp(self) -> Numbers:
+        return self.kernel.sampled(self.step)
+
+    @cached_property
+    def _padded(self) -> list[int]:
+        side = len(self._stamp)
+        return [fft.next_fast_len(max(size + side // 2, side), real=True) for size in self.shape]
+
+    @cached_property
+    def _spectrum(self) -> Any:
+        return fft.rfft2(self._stamp, self._padded)
+
+
+@crimedb.kernel
+def _share_out(
+    x: Numbers,
+    y: Numbers,
+    weight: Numbers | None,
+    west: float,
+    south: float,
+    step: float,
+    mass: Numbers,
+) -> None:
+    per_metre = 1 / step
+    for point in range(len(x)):
+        across, up = (x[point] - west) * per_metre, (y[point] - south) * per_metre
+        column, row = int(across), int(up)
+        if not (0 <= column < mass.shape[1] - 1 and 0 <= row < mass.shape[0] - 1):
+            continue
+        whole = 1.0 if weight is None else weight[point]
+        upper, right = whole * (up - row), across - column
+        mass[row, column] += (whole - upper) * (1 - right)
+        mass[row, column + 1] += (whole - upper) * right
+        mass[row + 1, column] += upper * (1 - right)
+        mass[row + 1, column + 1] += upper * right

@@ -1,0 +1,89 @@
+"""The declaration of `aoristic`."""
+
+from typing import Annotated
+
+import numpy as np
+
+import crimedb
+from crimedb_trends.arguments import Alpha, Amounts
+
+WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+A_MONDAY = np.datetime64("2001-01-01")
+HOUR = np.timedelta64(1, "h")
+
+
+class Week(crimedb.Summary):
+    weekday: crimedb.Texts
+    weekday_number: crimedb.Integers
+    hour: crimedb.Integers
+    incidents: crimedb.Numbers
+    share: crimedb.Numbers
+    p_value: crimedb.Numbers
+    p_adjusted: crimedb.Numbers
+    level: crimedb.Texts
+    n: int
+    n_dropped: int
+
+
+@crimedb.table_function
+def aoristic(
+    source: crimedb.Table,
+    occurred: crimedb.Timestamps,
+    until: Annotated[crimedb.Timestamps, crimedb.KeepMissing],
+    weight: Amounts | None = None,
+    max_hours: Annotated[float, crimedb.Range(at_least=0)] | None = None,
+    alpha: Alpha = 0.05,
+) -> Week:
+    """Spread incidents over the 168 hours of the week, when only a window of time is known.
+
+    Each incident is shared among the hours of its window, by the time that it spends in each
+    (Ratcliffe 2000). `level` is `high` or `low` where an hour differs from an even week, at a false
+    discovery rate of `alpha`. Monday has the `weekday_number` 1.
+
+    Args:
+        source: One row for each incident.
+        occurred: The earliest time at which it could have happened.
+        until: The latest. Where it is NULL, `occurred` is taken as exact.
+        weight: What each incident counts for.
+        max_hours: Leaves out longer windows, which say little about the hour.
+        alpha: The level at which an hour is labelled.
+
+    Example:
+        WITH burglaries AS (FROM demo_data('simulated_city') WHERE offence = 'Burglary')
+        FROM aoristic(burglaries, occurred_at, occurred_until)
+    """
+    from crimedb_trends import count_tests, windows
+
+    until = np.where(np.isnat(until), occurred, until)
+    starts, lengths = (occurred - A_MONDAY) / HOUR, (until - occurred) / HOUR
+    is_reversed, is_long = lengths < 0, lengths > (np.inf if max_hours is None else max_hours)
+    for left_out, reason in (is_reversed, "end before they start"), (is_long, "pass max_hours"):
+        if left_out.any():
+            crimedb.note(f"Windows left out because they {reason}: {left_out.sum():,}.")
+    kept = ~(is_reversed | is_long)
+    weight = (np.ones(len(source)) if weight is None else weight)[kept]
+    starts, lengths = starts[kept], lengths[kept]
+    if not weight.any():
+        raise crimedb.CannotAnalyzeError(
+            "no incident is left to count; check until, max_hours and weight"
+        )
+    if not (starts % 24).any() and not (lengths % 24).any():
+        raise crimedb.CannotAnalyzeError(
+            "every time is midnight, so occurred holds dates alone; add the time of day to it"
+        )
+    incidents, squares, cubes = windows.spread(starts, lengths, weight)
+    p_value = windows.p_against_even(incidents, squares, cubes)
+    p_adjusted = count_tests.adjusted(p_value)
+    day, hour = np.divmod(np.arange(windows.HOURS), 24)
+    return Week(
+        weekday=np.array(WEEKDAYS, dtype=object)[day],
+        weekday_number=day + 1,
+        hour=hour,
+        incidents=incidents,
+        share=incidents / weight.sum(),
+        p_value=p_value,
+        p_adjusted=p_adjusted,
+        level=count_tests.verdicts(p_adjusted, alpha, incidents > incidents.mean(), "high", "low"),
+        n=len(weight),
+        n_dropped=source.n_dropped + int((~kept).sum()),
+    )
