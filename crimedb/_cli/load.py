@@ -29,6 +29,7 @@ SHOWN_COLUMNS = 40
 @click.option("--date-format", multiple=True, metavar="FORMAT", help="Such as %d/%m/%Y.")
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Where numbers don't show it.")
 @click.option("--text", multiple=True, metavar="COLUMN", help="A column to leave as written.")
+@click.option("--separator", help="The character between cells, if it is not found.")
 @click.option("--header-row", type=int, help="The row with the names, from 1; 0 for none.")
 @click.option("--total-row", type=click.Choice(["drop", "keep"]), help='For a row "Total".')
 @click.option("--encoding", help="That of a file that is not UTF-8, such as cp1252.")
@@ -73,6 +74,8 @@ def load(
                 rows = append_rows(
                     con, table, lambda **more: _call(reader, files, given | more), reader
                 )
+                if incidents:
+                    _flag_repeated_ids(con, identifier(table))
             else:
                 create = (
                     f"CREATE OR REPLACE TABLE {identifier(table)} AS {_call(reader, files, given)}"
@@ -116,6 +119,14 @@ def _exists(con: duckdb.DuckDBPyConnection, table: str) -> bool:
     found = con.execute(f"""FROM information_schema.tables WHERE table_schema = current_schema()
         AND table_catalog = current_database() AND lower(table_name) = lower({literal(table)})""")
     return bool(found.fetchall())
+
+
+def _flag_repeated_ids(con: duckdb.DuckDBPyConnection, table: str) -> None:
+    """The reader saw only the new rows, and monthly exports often overlap."""
+    con.execute(f"""
+        UPDATE {table} SET flags = list_prepend('repeated_id', flags)
+        WHERE 'repeated_id' NOT IN flags
+            AND incident_id IN (SELECT incident_id FROM {table} GROUP BY 1 HAVING count(*) > 1)""")
 
 
 def _report(con: duckdb.DuckDBPyConnection, table: str, has_flags: bool) -> str:

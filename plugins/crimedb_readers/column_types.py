@@ -12,7 +12,13 @@ DATE_KINDS = {"date", "either_order", "day_first", "month_first"}
 # Codes such as 1.2.10 and 10-12-14 are no dates.
 DATE_SHAPE = r"\d{4}|\d/\d\d?/\d|\d[- ][A-Za-z]{3}[- ]\d"
 ZONED = r":\d\d(\.\d+)?" + dates.ZONE
-TOTAL = r"(?i)(grand )?totals?:?"
+TOTAL_ROW = "a row begins with 'Total' and may sum the others; give total_row as 'drop' or 'keep'"
+TOTALS = [
+    spelled + colon
+    for word in ("total", "totals", "grand total")
+    for spelled in dict.fromkeys((word, word.upper(), word.title(), word.capitalize()))
+    for colon in ("", ":")
+]
 
 
 @dataclass(frozen=True)
@@ -92,18 +98,20 @@ def profile(
     return profiles
 
 
+def is_total(first_column: str) -> str:
+    return f"{identifier(first_column)} IN ({', '.join(map(literal, TOTALS))})"
+
+
+def without_total(rows: str, first_column: str) -> str:
+    return f"(FROM {rows} WHERE ({is_total(first_column)}) IS NOT TRUE)"
+
+
 def _apart_from_total(con: Connection, rows: str, first: str, total_row: str | None) -> str:
-    is_total = f"regexp_full_match({identifier(first)}, {literal(TOTAL)})"
-    if total_row == "drop":
-        return f"(FROM {rows} WHERE {is_total} IS NOT TRUE)"
     # Where many rows say so, it is one of a column's categories.
-    totals = f"SELECT {identifier(first)} FROM {rows} WHERE {is_total} LIMIT 2"
-    if total_row is None and len(found := con.execute(totals).fetchall()) == 1:
-        raise crimedb.InputError(
-            f"one row begins with {found[0][0]!r}, and would double every sum; give total_row as "
-            "'drop' or 'keep'"
-        )
-    return rows
+    totals = f"SELECT 1 FROM {rows} WHERE {is_total(first)} LIMIT 2"
+    if total_row is None and len(con.execute(totals).fetchall()) == 1:
+        raise crimedb.InputError(TOTAL_ROW)
+    return without_total(rows, first) if total_row == "drop" else rows
 
 
 def _converted(
@@ -137,7 +145,7 @@ def _converted(
             )
             has_times = own.has_times or any("%M" in each for each in choices.date_formats)
             return moment if has_times else f"CAST({moment} AS DATE)"
-    return identifier(name)
+    return with_plain_spaces(identifier(name))
 
 
 def _order(name: str, profiles: dict[str, Profile], given: dates.Order | None) -> dates.Order:
@@ -150,3 +158,8 @@ def _order(name: str, profiles: dict[str, Profile], given: dates.Order | None) -
     if example := own.get("either_order") or own.get("day_first"):
         raise crimedb.InputError(dates.ambiguous(name, example))
     return "day_first"
+
+
+def with_plain_spaces(text: str) -> str:
+    """A no-break space looks like any other, and would keep a name from matching."""
+    return f"replace({text}, chr(160), ' ')"

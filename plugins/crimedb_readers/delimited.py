@@ -30,7 +30,11 @@ class Dialect:
 
 
 def examine(
-    path: Path, sheet: str | None, header_row: int | None, encoding: str | None
+    path: Path,
+    sheet: str | None,
+    separator: str | None,
+    header_row: int | None,
+    encoding: str | None,
 ) -> tuple[Path, Dialect]:
     """The file for DuckDB to read in this one's place, and how."""
     is_workbook = path.suffix.lower() in copies.WORKBOOKS
@@ -51,20 +55,35 @@ def examine(
     except (OSError, EOFError, LookupError) as error:
         raise crimedb.InputError(f"can't read {path.name!r} ({error}); check it") from None
 
-    parsed = {each: _rows(lines, each) for each in ("," if is_workbook else SEPARATORS)}
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise crimedb.InputError("separator must be one character, such as ';' or chr(9)")
+    parsed = {
+        each: _rows(lines, each) for each in ("," if is_workbook else separator or SEPARATORS)
+    }
     separator = max(parsed, key=lambda each: _evenness(parsed[each]))
     starts, rows = list(parsed[separator]), list(parsed[separator].values())
     if not any(map(any, rows)):
         raise crimedb.InputError(f"{path.name!r} is empty; export it again")
     if header_row is None:
         named, last = header.find(rows)
+        if all(map(header.NUMERIC.fullmatch, rows[named])):
+            raise crimedb.InputError(
+                f"{path.name!r} has only numbers where its header should be, in row {named + 1}; "
+                "give header_row, or 0 for none"
+            )
     elif header_row > len(rows):
         raise crimedb.InputError(f"header_row is past the end of {path.name!r}; count from 1")
     else:
         named = last = max(header_row - 1, 0)
     titles = rows[named] if header_row != 0 else [""] * len(rows[0])
+    width = _usual_width(rows[last:])
+    if any(any(row[len(titles) :]) for row in rows[last:] if len(row) == width):
+        raise crimedb.InputError(
+            f"{path.name!r} has {width} cells in its rows but {len(titles)} in its header; name "
+            "every column, or give the true separator or header_row"
+        )
     # Some programs end each row but the header with a separator.
-    titles = titles + [""] * (_usual_width(rows[last:]) - len(titles))
+    titles = titles + [""] * (width - len(titles))
     names = header.distinct_names(titles)
     unnamed = frozenset(name for name, title in zip(names, titles, strict=True) if not title)
     is_gzipped = text.suffix.lower() == ".gz"

@@ -13,6 +13,7 @@ def read_table(
     date_format: list[str] | None = None,
     decimal_mark: Literal[".", ","] | None = None,
     text: list[str] | None = None,
+    separator: str | None = None,
     header_row: HeaderRow | None = None,
     total_row: Literal["drop", "keep"] | None = None,
     encoding: str | None = None,
@@ -32,6 +33,7 @@ def read_table(
         date_format: A `strptime` format such as `'%d/%m/%Y'`, or a list of them.
         decimal_mark: The decimal mark, where the numbers don't show it.
         text: Columns of a text file or workbook to leave as they are written.
+        separator: The character between cells, if it is not found by itself.
         header_row: The row with the columns' names, counted from 1, or 0 for none.
         total_row: What to do with a row that begins with "Total".
         encoding: That of a file that is not UTF-8, such as `'cp1252'`.
@@ -47,7 +49,7 @@ def read_table(
     """
     from crimedb_readers import column_types, sources, tables
 
-    settings = sources.Settings(sheet, layer, header_row, encoding, labels, crs)
+    settings = sources.Settings(sheet, layer, header_row, encoding, labels, crs, separator)
     choices = column_types.Choices(date_format or (), decimal_mark, text or (), total_row)
     with sources.examining(path) as con:
         return crimedb.Query(f"FROM {tables.table(con, path, settings, choices)}")
@@ -89,7 +91,9 @@ def read_incidents(
     date_format: list[str] | None = None,
     crs: str | None = None,
     decimal_mark: Literal[".", ","] | None = None,
+    separator: str | None = None,
     header_row: HeaderRow | None = None,
+    total_row: Literal["drop", "keep"] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
@@ -108,7 +112,9 @@ def read_incidents(
         date_format: A `strptime` format such as `'%d/%m/%Y'`, or a list of them.
         crs: The CRS of the coordinates, if they are not longitude and latitude.
         decimal_mark: That of projected coordinates, where they don't show it.
+        separator: The character between cells, if it is not found by itself.
         header_row: The row with the columns' names, counted from 1, or 0 for none.
+        total_row: What to do with a row that begins with "Total".
         encoding: That of a file that is not UTF-8, such as `'cp1252'`.
         sheet: The sheet, in a workbook with several tables.
         layer: The layer, in a GeoPackage or zip file with several.
@@ -121,7 +127,7 @@ def read_incidents(
     """
     from crimedb_readers import column_types, incidents, sources
 
-    settings = sources.Settings(sheet, layer, header_row, encoding, crs=crs)
-    choices = column_types.Choices(date_format or (), decimal_mark)
+    settings = sources.Settings(sheet, layer, header_row, encoding, crs=crs, separator=separator)
+    choices = column_types.Choices(date_format or (), decimal_mark, total_row=total_row)
     with sources.examining(path) as con:
         return crimedb.Query(f"FROM {incidents.incidents(con, path, settings, mapping, choices)}")

@@ -2,10 +2,12 @@
 
 import re
 
+from crimedb_readers.numbers import BLANKS
+
 Row = list[str]
 
 NUMERIC = re.compile(r"[-+]?\d[-\d.,/: ]*")
-UNIT = re.compile(r"\(.*\)|\[.*\]")
+UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 MOST_HEADER_ROWS = 6
 
 
@@ -32,10 +34,10 @@ def find(rows: list[Row]) -> tuple[int, int]:
     if not any(below) or _has_number(below):
         return named, named
     is_units = all(UNIT.fullmatch(cell) for cell in below if cell)
-    is_descriptions = (
-        leftmost not in filled[named + 1] and numeric - {leftmost} <= filled[named + 1]
-    )
-    return named, named + (is_units or (is_descriptions and bool(numeric - {leftmost})))
+    measures = numeric - {leftmost}
+    described = {at for at in filled[named + 1] if below[at].lower() not in BLANKS}
+    is_descriptions = bool(measures) and measures <= described and not below[leftmost]
+    return named, named + (is_units or is_descriptions)
 
 
 def distinct_names(titles: Row) -> tuple[str, ...]:

@@ -98,9 +98,15 @@ def is_month(text: str) -> str:
     return rf"(strlen({text}) = 7 AND regexp_full_match({text}, '\d{{4}}[-/]\d\d'))"
 
 
-def time(text: str) -> str:
+def are_hours(con: Connection, sample: str, text: str) -> bool:
+    """Some forces give only the hour, so that 17 is not 00:17."""
+    is_hour = rf"regexp_full_match({text}, '[01]?\d|2[0-4]')"
+    return bool(con.execute(f"SELECT bool_and({is_hour}) FROM {sample}").fetchall()[0][0])
+
+
+def time(text: str, is_hours: bool) -> str:
     """SQL for the interval since midnight. Without a colon, 330 is half past three."""
-    number = f"TRY_CAST({text} AS USMALLINT)"
+    number = f"TRY_CAST({text} AS USMALLINT)::INTEGER * {100 if is_hours else 1}"
     # A workbook gives a time of day a date of its own.
     dated = f"regexp_extract({text}, {literal(dates.CLOCK_IN_TEXT)}, 1)"
     return rf"""CASE

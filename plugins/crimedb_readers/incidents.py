@@ -65,6 +65,8 @@ def _as_text(rows: str, source: Source, layout: IncidentLayout) -> str:
             value = rf"regexp_replace(CAST({value} AS VARCHAR), '\.0+$', '')"
         if source.separator is None:
             value = f"nullif(trim(CAST({value} AS VARCHAR)), '')"
+        if field in ("offence", "premises"):
+            value = column_types.with_plain_spaces(value)
         unknown = [*layout.unknown.get("*", ()), *layout.unknown.get(field or "", ())]
         unknown += [f"{each}.0" for each in unknown if each.isdigit()]
         unknown += ["NA", "N/A", "NULL", "#N/A", "(null)", "NaN"] * (field in NOT_TEXT)
@@ -91,6 +93,17 @@ def _as_text(rows: str, source: Source, layout: IncidentLayout) -> str:
     return f"(SELECT {', '.join(fields)}, {packed} AS others FROM {rows})"
 
 
+def _apart_from_total(source: Source, total_row: str | None) -> str:
+    """The rows are checked as they pass, since a look beforehand would read the file once more."""
+    first = next(iter(source.types))
+    if source.separator is None or total_row == "keep":
+        return source.sql
+    if total_row == "drop":
+        return column_types.without_total(source.sql, first)
+    refusal = f"error({literal(f'read_incidents: {column_types.TOTAL_ROW}')})"
+    return f"(FROM {source.sql} WHERE if({column_types.is_total(first)}, {refusal}, true))"
+
+
 def _parsed(
     con: Connection,
     source: Source,
@@ -98,7 +111,7 @@ def _parsed(
     choices: column_types.Choices,
 ) -> str:
     """Add the value of each field that is not text."""
-    rows = _as_text(source.sql, source, layout)
+    rows = _as_text(_apart_from_total(source, choices.total_row), source, layout)
     headers = {field: str(layout.columns[field]) for field in TIME_OF if field in layout.columns}
     formats = choices.date_formats
     sample = keep_sample(con, f"(SELECT * EXCLUDE (others) FROM {rows})")
@@ -109,8 +122,12 @@ def _parsed(
         for field, name in headers.items():
             values[f"{field}_read"] = incident_times.date(con, sample, field, name, formats, order)
     for field in TIME_OF.values():
-        is_given = field in layout.columns
-        values[f"{field}_read"] = incident_times.time(field) if is_given else "NULL::INTERVAL"
+        values[f"{field}_read"] = "NULL::INTERVAL"
+        if field in layout.columns:
+            is_hours = layout.name == matching.UNKNOWN and incident_times.are_hours(
+                con, sample, field
+            )
+            values[f"{field}_read"] = incident_times.time(field, is_hours)
     age = "TRY_CAST(victim_age AS DOUBLE)"
     values["age"] = f"if({age} BETWEEN 0 AND {OLDEST}, floor({age}), NULL)::INTEGER"
     is_age = f"coalesce(TRY_CAST(victim_age_group AS DOUBLE) BETWEEN 0 AND {OLDEST}, true)"

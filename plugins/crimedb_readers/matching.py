@@ -10,6 +10,7 @@ from crimedb import IncidentLayout
 from crimedb_readers import maps
 from crimedb_readers.sources import Source
 
+UNKNOWN = "the mapping alone"
 PLACE = {"x", "y", "geom"}
 EXAMPLE = "{incident_id: 'case_no', offence: 'type', occurred_at: 'date', x: 'lon', y: 'lat'}"
 
@@ -26,7 +27,7 @@ def layout_for(
             f"give a mapping such as {EXAMPLE}, from its columns {list(source.types)}"
         )
     # Of two that fit equally well, a plugin passed to connect wins.
-    blank = IncidentLayout("mapping", {})
+    blank = IncidentLayout(UNKNOWN, {})
     layout = max(reversed(fitting), key=lambda each: len(each.columns), default=blank)
     given = _given(source, mapping or {})
     stale = {field for field in given if given[field] != layout.columns.get(field)}

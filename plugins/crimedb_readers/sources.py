@@ -28,6 +28,7 @@ class Settings:
     encoding: str | None = None
     labels: bool = True
     crs: str | None = None
+    separator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> li
             sources.append(_typed(con, path, sql, settings.crs))
         else:
             text, dialect = delimited.examine(
-                path, settings.sheet, settings.header_row, settings.encoding
+                path, settings.sheet, settings.separator, settings.header_row, settings.encoding
             )
             alike.setdefault(dialect, {})[path] = text
     return sources + [_text(dialect, files) for dialect, files in alike.items()]

@@ -55,6 +55,12 @@ def test_incidents_of_two_layouts_keep_all_their_columns(load):
     ]
 
 
+def test_an_id_that_the_table_already_has_is_flagged(load):
+    for ids in ("1,01/13/2024\n2,01/13/2024", "2,01/13/2024"):
+        load(f"DR_NO,DATE OCC\n{ids}\n", "--incidents", "--append")
+    assert sorted(stored("'repeated_id' IN flags")) == [(False,), (True,), (True,)]
+
+
 def test_options_must_fit_together(load):
     assert "--map doesn't apply to read_table" in load("a,b\n", "--map", "x=a")
     assert "not both" in load("a,b\n", "--replace", "--append")

@@ -130,6 +130,17 @@ def test_a_wrong_call_is_explained(read, options, message):
         read("no,lon,lat\nA1,1,2\n", options)
 
 
+def test_bare_hours_and_a_total_row(read):
+    text = "day,hour\n2024-01-31,17\n2024-01-31,0\nTotal,\n"
+    mapping = "mapping := {occurred_at: 'day', occurred_time: 'hour'}"
+    with refused("give total_row"):
+        read(text, mapping)
+    assert [row["occurred_at"].hour for row in read(text, mapping + ", total_row := 'drop'")] == [
+        17,
+        0,
+    ]
+
+
 def test_a_mapping_amends_a_known_layout(read):
     [row] = read(LAPD + "1,,01/20/2020,100,03,20,M,34,-118,007\n", "mapping := {area: 'status'}")
     assert (row["area"], row["extra"]["AREA"], row["victim_age"]) == ("007", "03", 20)

@@ -29,6 +29,8 @@ SAVED_AS = {
     "empty rows": HEADER + FIRST + "\n,,,,,\n   \n" + SECOND + ",,,,,\n\n",
     "groups": "Place,,Work,,,\n" + CLEAN,
     "units": HEADER + ",,,(calls),(per day),\n" + FIRST + SECOND,
+    "no units": HEADER + ",,,-,-,\n" + FIRST + SECOND,
+    "no-break space": CLEAN.replace(" upper", "\u00a0upper"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", ", ").replace(",  ", ", "),
     "thousands": CLEAN.replace("1250", '"1,250"').replace("1234.25", '"1,234.25"'),
@@ -97,7 +99,12 @@ def test_names_are_made_distinct_and_text_stays_text(read):
     assert values(table) == [(0, "1", 2, "NA", "12E3"), (1, "3", 4, "'); DROP", "1.2.10")]
 
 
-def test_the_header_can_be_given(read):
+def test_a_first_row_of_missing_values_is_data(read):
+    assert values(read("a,b\n,NA\nx,1\n")) == [(None, None), ("x", 1)]
+
+
+def test_the_header_and_separator_can_be_given(read):
+    assert read("rate\n1,5\n2,25\n", ", separator := ';'") == [{"rate": 1.5}, {"rate": 2.25}]
     assert read("1,2\n3,4\n", ", header_row := 0")[0] == {"column1": 1, "column2": 2}
     assert read("Force,North\na,b\nx,y\n", ", header_row := 2") == [{"a": "x", "b": "y"}]
 
@@ -106,6 +113,8 @@ def test_the_header_can_be_given(read):
     ("text", "message"),
     [
         ("", "is empty"),
+        ("1,2\n3,4\n", "only numbers where its header should be"),
+        ("a,b\nx,1,2\ny,3,4\n", "3 cells in its rows but 2 in its header"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "Line: 4"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Line: 4"),
     ],
