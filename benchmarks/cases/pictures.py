@@ -9,7 +9,7 @@ from benchmarks import simulated
 from benchmarks.harness import Race, case, query
 
 
-@case("Map of 3,085 areas, as HTML with tooltips", "GeoPandas plot, as plain SVG", target=1)
+@case("Map of 3,085 areas, as HTML with tooltips", "GeoPandas plot, as plain SVG", target=2)
 def choropleth(scale: float) -> Race:
     areas = simulated.areas(int(3_085 * scale))
     areas = areas.clip(shapely.box(0, 0, simulated.SIDE, simulated.SIDE))

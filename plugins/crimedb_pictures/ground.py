@@ -86,8 +86,8 @@ def is_grid(geometries: Any) -> bool:
     return bool(len(areas) >= 50 and usual > 0 and np.mean(abs(areas / usual - 1) < 0.05) > 0.6)
 
 
-def paths(geometries: Any, merged: bool = False) -> list[Path]:
-    """A path for each polygon or line, or one for them all."""
+def path(geometries: Any) -> tuple[Path, crimedb.Integers]:
+    """One path through all these polygons or lines, and how many pieces of it each one has."""
     parts, owners = geometries, np.arange(len(geometries))
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts, within = shapely.get_parts(parts, return_index=True)
@@ -101,7 +101,6 @@ def paths(geometries: Any, merged: bool = False) -> list[Path]:
     vertices, line = shapely.get_coordinates(lines[order], return_index=True)
     codes = np.where(np.diff(line, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
     codes[(np.diff(line, append=-1) != 0) & (order[line] < len(rings))] = Path.CLOSEPOLY
-    if merged:
-        return [Path(vertices, codes)]
-    ends = np.searchsorted(owners[order][line], np.arange(1, len(geometries)))
-    return list(map(Path, np.split(vertices, ends), np.split(codes, ends)))
+    joined = Path(vertices, codes)
+    joined.should_simplify = False
+    return joined, np.bincount(owners, minlength=len(geometries))

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import shapely
-from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, PathPatch
 from matplotlib.transforms import offset_copy
 
 import crimedb
@@ -63,17 +62,17 @@ def draw(
             for entry in np.unique(fill_of[here])[::-1]:
                 rows = here[fill_of[here] == entry]
                 weight = _weight(dimension, len(here), len(panels))
-                layer = _layer(subject, rows, fills[entry], weight, is_image, step)
+                layer, pieces = _layer(subject, rows, fills[entry], weight, step)
                 if not is_image and (tooltips := subject.tooltips(rows)):
-                    sheet.tooltips(layer[-1], tooltips)
+                    sheet.tooltips_along(layer[-1], tooltips, pieces)
                 layers += layer
         if len(borders):
             width = 0.7 / len(panels) ** 0.25 * min(1, (150 / len(borders)) ** 0.25)
-            layers.append(_stroked(ground.paths(borders, merged=True), INK, width))
+            layers.append(_stroked(ground.path(borders)[0], INK, width))
         for position, each in enumerate(layers):
             each.set(gid=f"map-layer-{number}-{position}", clip_on=False, in_layout=False)
             each.set_rasterized(is_image)
-            axes.add_collection(each, autolim=False)
+            axes.add_artist(each)
     if subject.name:
         shown = [fill for entry, fill in enumerate(fills) if not fill.hatch or entry in fill_of]
         handles = [_swatch(fill, dimensions.max()) for fill in shown]
@@ -158,34 +157,30 @@ def _weight(dimension: int, shapes: int, panels: int) -> float:
 
 
 def _layer(
-    subject: Subject, rows: Any, fill: Fill, weight: float, is_image: bool, step: float
-) -> list[Any]:
-    """The shapes of one class. The last collection has one item for each row."""
+    subject: Subject, rows: Any, fill: Fill, weight: float, step: float
+) -> tuple[list[Any], crimedb.Integers]:
+    """The shapes of one class, as one path or a few, and how many pieces each row has."""
     shapes = subject.shapes[rows]
     dimension = shapely.get_dimensions(shapes[0])
     if dimension == 0:
         # A dot is a stroke of almost no length, so that it keeps its size when the map is zoomed.
-        dots = shapely.get_coordinates(shapely.point_on_surface(shapes))[:, None] + [
-            [0, 0],
-            [step / 2, 0],
-        ]
-        return [
-            LineCollection(list(dots), colors=color, linewidths=width, capstyle="round", snap=False)
-            for color, width in ((BORDER, weight + 0.7), (fill.color, weight))
-        ]
-    paths = ground.paths(shapes, merged=is_image)
+        dots = shapely.get_coordinates(shapely.point_on_surface(shapes))
+        shapes = shapely.linestrings(dots[:, None] + [[0, 0], [step / 2, 0]])
+    path, pieces = ground.path(shapes)
+    if dimension == 0:
+        return [_stroked(path, BORDER, weight + 0.7), _stroked(path, fill.color, weight)], pieces
     if dimension == 1:
-        return [_stroked(paths, "#9aa5b1" if fill.hatch else fill.color, weight)]
+        return [_stroked(path, "#9aa5b1" if fill.hatch else fill.color, weight)], pieces
     # On a grid, a border in the cell's own colour closes the seams.
     edge, width = (fill.color, 0.3) if subject.is_grid and subject.name else (BORDER, weight)
-    areas = PathCollection(paths, facecolors=fill.color, edgecolors=edge, linewidths=width)
-    areas.set(hatch=fill.hatch, hatchcolor=GREY, joinstyle="round", snap=False)
-    return [areas]
+    areas = _stroked(path, edge, width)
+    areas.set(facecolor=fill.color, hatch=fill.hatch, hatchcolor=GREY)
+    return [areas], pieces
 
 
-def _stroked(paths: list[Any], color: str, width: float) -> Any:
-    return PathCollection(
-        paths, facecolors="none", edgecolors=color, linewidths=width, joinstyle="round"
+def _stroked(path: Any, color: str, width: float) -> Any:
+    return PathPatch(
+        path, fc="none", ec=color, lw=width, joinstyle="round", capstyle="round", snap=False
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import html
 import io
+import itertools
 import re
 import sys
 import textwrap
@@ -59,6 +60,7 @@ class Sheet:
     def __init__(self) -> None:
         self.figure = Figure()
         self._tips: list[str] = []
+        self._split_paths: list[list[tuple[str, int]]] = []
 
     def tooltips(self, drawn: Any, texts: Iterable[str]) -> None:
         # Matplotlib can tie a link to each shape. `as_svg` turns these links into titles.
@@ -72,6 +74,22 @@ class Sheet:
             [drawn] if isinstance(drawn, Artist) else drawn, links, strict=True
         ):
             artist.set_url(link)
+
+    def tooltips_along(self, patch: Any, texts: Iterable[str], pieces: Iterable[int]) -> None:
+        """Tooltips for many shapes that are drawn as one path, which is several times faster.
+
+        The SVG cuts the path apart again, giving each text so many of its pieces.
+        """
+        patch.set_url(f"split:{len(self._split_paths)}")
+        self._split_paths.append(list(zip(texts, pieces, strict=True)))
+
+    def _split(self, link: re.Match[str]) -> str:
+        pieces = iter(re.findall("M[^M]*", link[2]))
+        return "".join(
+            f"<g><title>{html.escape(text)}</title>"
+            f'<path d="{"".join(itertools.islice(pieces, count))}"{link[3]}</g>'
+            for text, count in self._split_paths[int(link[1])]
+        )
 
     def legend(self, handles: Sequence[Any], labels: Sequence[str], heading: str) -> None:
         self.figure.legend(
@@ -118,6 +136,11 @@ class Sheet:
         )
         # Users' text has its < escaped, so these patterns meet only Matplotlib's own tags.
         svg = re.sub(r'<path d="[^"]*"', lambda path: _shortened(path[0]), svg)
+        svg = re.sub(
+            r'<a xlink:href="split:(\d+)"[^>]*>\s*<path d="([^"]*)"([^>]*>)\s*</a>',
+            self._split,
+            svg,
+        )
         svg = re.sub(
             r'<a xlink:href="(?:tip:(\d+))?[^>]*>',
             lambda a: f"<g><title>{html.escape(self._tips[int(a[1])])}</title>" if a[1] else "<g>",

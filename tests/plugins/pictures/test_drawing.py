@@ -73,6 +73,17 @@ def test_no_data_differs_from_zero_and_only_named_columns_are_there(draw):
     assert "37183" not in drawn.path.read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("shape", ["geom", "ST_Boundary(geom)", "ST_PointOnSurface(geom)"])
+def test_each_tooltip_sits_on_its_own_shape(con, draw, shape):
+    source = f"SELECT name, rate, ST_Transform({shape}, 'EPSG:32119') AS geom FROM nc"
+    drawn = draw("map", source, "geom, rate, label := name")
+    names, wests = zip(
+        *con.sql(f"SELECT name, ST_XMin(geom) FROM ({source})").fetchall(), strict=True
+    )
+    lefts = np.array([corners(drawn.shape(f"{name}\n"))[:, 0].min() for name in names])
+    assert np.ptp(lefts * drawn.metres_per_point() - wests) < 200
+
+
 def test_the_formats_share_their_colours_and_row_order_changes_nothing(draw):
     drawn = draw("map", "FROM nc", "geom, rate")
     svg = drawn.path.read_text(encoding="utf-8")
