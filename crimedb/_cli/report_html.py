@@ -35,7 +35,8 @@ class Page:
         comments = re.sub(r"(?m)(?<=\S)\n(?= {2,}[\w.]+(?:, \w+)*:)", "  \n", comments)
         if comments.strip():
             reader = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
-            if re.match(r"\s*#", comments):
+            # A heading closes a section, but two folds in a row would look like a fault.
+            if re.match(r"\s*#", comments) and not "".join(self._parts[-1:]).endswith("</details>"):
                 self._fold_sql()
             self._parts.append(reader.render(comments))
 

@@ -149,6 +149,9 @@ def _cuts(known: crimedb.Numbers, classes: int, scheme: str, is_whole: bool) -> 
         cuts = distinct[above] if is_whole else (distinct[above - 1] + distinct[above]) / 2
     gaps = np.diff([known[0], *cuts, known[-1]])
     slack = np.minimum(gaps[:-1], gaps[1:]) / 8
+    if not is_whole:  # Between two values a cut can move freely.
+        nearest = np.abs(distinct[:, None] - cuts).min(axis=0)
+        slack = np.maximum(slack, 0.9 * nearest * (scheme in ("quantiles", "natural_breaks")))
     rounded = np.array([_rounded(cut, room) for cut, room in zip(cuts, slack, strict=True)])
     return np.unique(np.ceil(rounded) if is_whole else rounded)
 

@@ -172,7 +172,9 @@ def _layer(
     if dimension == 1:
         return [_stroked(path, "#9aa5b1" if fill.hatch else fill.color, weight)], pieces
     # On a grid, a border in the cell's own colour closes the seams.
-    edge, width = (fill.color, 0.3) if subject.is_grid and subject.name else (BORDER, weight)
+    edge, width = (
+        (fill.color, min(0.7, 4 * weight)) if subject.is_grid and subject.name else (BORDER, weight)
+    )
     areas = _stroked(path, edge, width)
     areas.set(facecolor=fill.color, hatch=fill.hatch, hatchcolor=GREY)
     return [areas], pieces
