@@ -8,6 +8,7 @@
 -- |---|---|
 -- | `file` | An export that `read_incidents` recognises. For another layout, add a `mapping` below. |
 -- | `as_of` | The last whole day to report on; by default that of the last incident |
+-- | `boundary` | A map of the city or its districts; by default the convex hull of the incidents |
 -- | `rates` | A table file with `offence` and `reporting_rate`, the share that victims report |
 -- | `repeats` | Text in the names of the offences to test for near repeats; by default `burglary` |
 CREATE TABLE export AS FROM query(if(getvariable('file') IS NULL,
@@ -43,7 +44,8 @@ QUALIFY incident_id IS NULL
 
 -- ## Can the data be trusted?
 -- The briefing uses each incident once, and only what had been reported by its last day.
-SELECT coalesce(getvariable('file'), 'simulated') AS data, getvariable('last_day') AS last_day,
+SELECT coalesce(parse_filename(getvariable('file')), 'simulated') AS data,
+       getvariable('last_day') AS last_day,
        (SELECT count(*) FROM export) AS rows_read, count(*) AS incidents_used,
        count(geom) AS with_location, count(reported_at) AS with_report_date
 FROM incidents;
@@ -77,6 +79,7 @@ FROM changes WHERE direction IN ('up', 'down') AND (area <> 'all' OR offence <> 
 ORDER BY period_start DESC, changes.p_adjusted, area, offence;
 
 -- ### Reports still to come
+-- An export without report dates gives no estimate here.
 CREATE TABLE weeks AS
 FROM delay_nowcast(incidents, occurred_at, reported_at, as_of := getvariable('last_day'),
                    by := true);
@@ -106,19 +109,26 @@ FROM incidents WHERE days_ago < 28 GROUP BY offence, reporting_rate
 ORDER BY sum(weight) DESC, offence LIMIT 15;
 
 -- ## Where is it concentrated?
-CREATE TABLE surface AS
-FROM kde(incidents, if(days_ago < 84, geom, NULL), weight := weight, by := true);
+CREATE TABLE city AS FROM query(if(getvariable('boundary') IS NULL,
+    $$SELECT ST_SetCRS(ST_Buffer(ST_ConvexHull(ST_Collect(list(geom))), 0.001), 'EPSG:4326') AS geom
+      FROM incidents$$,
+    $$SELECT geom FROM read_areas(getvariable('boundary'))$$));
 
--- @map(geom, density, title := 'Hot spots of the last 12 weeks', legend := 'Incidents per km²')
-SELECT geom, density FROM surface WHERE density > 0;
+CREATE TABLE surface AS
+FROM kde(incidents, if(days_ago < 84, geom, NULL), weight := weight, boundary := city, by := true);
+
+-- @map(geom, density, title := 'Hot spots of the last 12 weeks', legend := 'Incidents per km²',
+--      outlines := city)
+SELECT geom, density FROM surface WHERE density IS NOT NULL;
 
 SELECT DISTINCT n AS incidents, bandwidth AS bandwidth_m, cell_size AS cell_m, notes FROM surface;
 
 -- Would such a map have worked? This one is drawn without the last 7 days, then scored on them.
 -- A `pai` of 5 means that the hottest cells caught five times their share by area.
 WITH earlier AS (
-    FROM kde(incidents, if(days_ago BETWEEN 7 AND 90, geom, NULL), weight := weight, by := true))
-SELECT round(100 * coverage) AS percent_of_map, round(area_km2, 1) AS km2,
+    FROM kde(incidents, if(days_ago BETWEEN 7 AND 90, geom, NULL), weight := weight,
+             boundary := city, by := true))
+SELECT round(100 * coverage) AS percent_of_area, round(area_km2, 1) AS km2,
        round(100 * hit_rate) AS percent_caught, round(pai, 1) AS pai, round(pei, 2) AS pei,
        n AS incidents, notes
 FROM hotspot_accuracy(earlier, density, incidents, if(days_ago < 7, geom, NULL),
@@ -148,13 +158,14 @@ FROM repeats
 WHERE risk = 'raised' OR risk IS NULL OR (max_distance = 100 AND max_days = 7);
 
 -- ## When does it happen?
--- The last 12 weeks. An incident with a window of time is spread over that window.
+-- The last 12 whole weeks, or as many as there are. A window of time is spread over its hours.
+SET VARIABLE days = (SELECT least(greatest((max(days_ago) + 1) // 7, 1), 12) * 7 FROM incidents);
 CREATE TABLE hours AS
-FROM aoristic(incidents, if(days_ago < 84, occurred_at, NULL), occurred_until, weight := weight,
-              max_hours := 168, by := true);
+FROM aoristic(incidents, if(days_ago < getvariable('days'), occurred_at, NULL), occurred_until,
+              weight := weight, max_hours := 168, by := true);
 
 -- @chart('heat_grid', x := hour, y := weekday, value := incidents, title := 'Hours of the week')
-SELECT hour, weekday, incidents FROM hours WHERE incidents IS NOT NULL;
+SELECT hour, weekday, incidents FROM hours WHERE expected > 0;
 
 -- The busiest hours:
 SELECT weekday, hour, round(incidents, 1) AS incidents, level, notes

@@ -10,6 +10,7 @@ from crimedb_trends.arguments import Alpha, Amounts
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 A_MONDAY = np.datetime64("2001-01-01")
 HOUR = np.timedelta64(1, "h")
+UNEVEN = 1.1
 
 
 class Week(crimedb.Summary):
@@ -18,6 +19,7 @@ class Week(crimedb.Summary):
     hour: crimedb.Integers
     incidents: crimedb.Numbers
     share: crimedb.Numbers
+    expected: crimedb.Numbers
     p_value: crimedb.Numbers
     p_adjusted: crimedb.Numbers
     level: crimedb.Texts
@@ -37,8 +39,8 @@ def aoristic(
     """Spread incidents over the 168 hours of the week, when only a window of time is known.
 
     Each incident is shared among the hours of its window, by the time that it spends in each
-    (Ratcliffe 2000). `level` is `high` or `low` where an hour differs from an even week, at a false
-    discovery rate of `alpha`. Monday has the `weekday_number` 1.
+    (Ratcliffe 2000). `level` is `high` or `low` where an hour differs from `expected`, an even flow
+    over the same dates, at a false discovery rate of `alpha`. Monday has the `weekday_number` 1.
 
     Args:
         source: One row for each incident.
@@ -72,7 +74,11 @@ def aoristic(
             "every time is midnight, so occurred holds dates alone; add the time of day to it"
         )
     incidents, squares, cubes = windows.spread(starts, lengths, weight)
-    p_value = windows.p_against_even(incidents, squares, cubes)
+    even = windows.even_shares(starts)
+    if even.max() > UNEVEN * even.min():
+        crimedb.note("The dates hold some weekdays more often; compare incidents with expected.")
+    expected = even * weight.sum()
+    p_value = windows.p_against(even, incidents, squares, cubes)
     p_adjusted = count_tests.adjusted(p_value)
     day, hour = np.divmod(np.arange(windows.HOURS), 24)
     return Week(
@@ -81,9 +87,10 @@ def aoristic(
         hour=hour,
         incidents=incidents,
         share=incidents / weight.sum(),
+        expected=expected,
         p_value=p_value,
         p_adjusted=p_adjusted,
-        level=count_tests.verdicts(p_adjusted, alpha, incidents > incidents.mean(), "high", "low"),
+        level=count_tests.verdicts(p_adjusted, alpha, incidents > expected, "high", "low"),
         n=len(weight),
         n_dropped=source.n_dropped + int((~kept).sum()),
     )

@@ -28,10 +28,16 @@ def spread(starts: Numbers, lengths: Numbers, weights: Numbers) -> tuple[Numbers
     return totals, squares, cubes
 
 
-def p_against_even(totals: Numbers, squares: float, cubes: float) -> Numbers:
+def even_shares(starts: Numbers) -> Numbers:
+    """Each hour's share of the days from the first to the last: 8 days hold one weekday twice."""
+    days = np.arange(starts.min() // 24, starts.max() // 24 + 1).astype(int)
+    return np.repeat(np.bincount(days % 7, minlength=7), 24) / (24 * len(days))
+
+
+def p_against(shares: Numbers, totals: Numbers, squares: float, cubes: float) -> Numbers:
     """By a Poisson law that is scaled and shifted to have a total's first three cumulants."""
     scale = cubes / squares
-    mean = squares / HOURS / scale**2
-    count = np.maximum(mean + (totals - totals.mean()) / scale, 0)
+    mean = np.where(shares > 0, shares, np.nan) * squares / scale**2
+    count = np.maximum(mean + (totals - shares * totals.sum()) / scale, 0)
     at_least = np.where(count > 0, special.gammainc(count, mean), 1)
     return np.asarray(np.minimum(2 * np.minimum(at_least, special.gammaincc(count + 1, mean)), 1))

@@ -46,3 +46,12 @@ def test_it_finds_the_planted_working_day(con):
     week = "aoristic(t, occurred_at, occurred_until)"
     high = set(column(con, f"SELECT hour FROM {week} WHERE level = 'high'"))
     assert {9, 10, 11} <= high <= set(range(7, 17))
+
+
+def test_a_weekday_that_comes_twice_is_not_busier(con):
+    create(con, "t", began=MONDAY + np.arange(8 * 24 * 60) * MINUTE)
+    hours = "aoristic(t, began, NULL)"
+    assert set(column(con, f"SELECT level FROM {hours}")) == {"not significant"}
+    assert column(con, f"SELECT expected FROM {hours} WHERE hour = 0") == pytest.approx(
+        [120] + [60] * 6
+    )
