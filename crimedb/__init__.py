@@ -26,7 +26,7 @@ from crimedb._declare.kinds import (
 from crimedb._declare.options import InputPath, OutputPath, Seed
 from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation
 from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
-from crimedb._declare.tables import Frame, Table
+from crimedb._declare.tables import AnyOrder, Frame, Table
 from crimedb._errors import (
     CannotAnalyzeError,
     Error,
@@ -49,6 +49,7 @@ from crimedb._web import web_page
 from crimedb._weights import Weights
 
 __all__ = [
+    "AnyOrder",
     "Booleans",
     "CannotAnalyzeError",
     "Canvas",

@@ -121,12 +121,14 @@ def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) ->
         packed[field(column, part)].values.to_numpy(zero_copy_only=False, writable=True)
         for part in ("values", "y")
     )
-    wide = packed[field(column, "wide")].values
-    if wide.null_count < len(wide) and space.is_geographic:
+    wide = packed[field(column, "wide")]
+    if wide.is_valid and space.is_geographic:
         import shapely
 
-        rows = np.flatnonzero(wide.is_valid().to_numpy(zero_copy_only=False))
-        eastward = _shapes(wide.take(rows), space).transformed(lambda x, y: (x % 360, y)).geometries
+        rows = np.flatnonzero(
+            packed[field(column, "is_wide")].values.to_numpy(zero_copy_only=False)
+        )
+        eastward = _shapes(wide.values, space).transformed(lambda x, y: (x % 360, y)).geometries
         west, _, east, _ = shapely.bounds(eastward).T
         crosses = east - west < 180
         centres = shapely.get_coordinates(shapely.centroid(eastward[crosses]))

@@ -63,7 +63,7 @@ class Input:
         self.name = table.name
         self.cache: dict[object, object] = {}
         self.packed = dict(packed[0].items())
-        sized = self.packed[field(columns[0]) if table.is_weights else ROW]
+        sized = self.packed[ROW if table.is_numbered else field(columns[0])]
         if not sized.is_valid:
             raise InputError(no_rows(table.name))
         self.size = len(sized)
@@ -168,6 +168,8 @@ class Input:
             ends = [self.values[end].take(rows[:SHOWN_EXAMPLES]) for end in ("focal", "neighbor")]
             names = [f"{one.as_py()!r} to {two.as_py()!r}" for one, two in zip(*ends, strict=True)]
             return f"{counted(len(rows), 'link')} ({examples(names, len(rows))})"
+        if not self.table.is_numbered:
+            return counted(len(rows), "row")
         ids = self.values[self.id_column.name].take(rows) if self.id_column else None
         if self.id_column and ids is not None and not ids.null_count:
             shown = f"{self.id_column.name} {_ids.show(_ids.distinct(ids))}"

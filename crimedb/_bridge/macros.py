@@ -158,7 +158,7 @@ def _input(function: Function, table: TableParameter, by: bool) -> str:
         group = f"_crimedb_storable({unquoted('by')}, {literal(message)})" if by else "NULL"
         selected.append(f"{group} AS {GROUP}")
     is_returned = table.name == function.rows_of
-    if is_returned or not (function.is_query or table.is_weights):
+    if is_returned or (table.is_numbered and not function.is_query):
         selected.append(f"row_number() OVER () AS {ROW}")
     # Rows that come back are read twice and must keep their numbers. Others are only streamed.
     storage = "MATERIALIZED" if is_returned else "NOT MATERIALIZED"

@@ -56,7 +56,7 @@ def pack_table(
         wanted = [*(column.name for column in table.fixed_columns), "grp"]
         blanks = [f"NULL AS {identifier(name)}" for name in wanted]
         source = f"(FROM {source} UNION ALL BY NAME SELECT {', '.join(blanks)} WHERE false)"
-    if not table.is_weights:
+    if table.is_numbered:
         fields[ROW] = f"list({ROW})"
         order_by += [f"*{frame}"] * bool(frame)
         if order_by and not any(column.kind is ID and column.required for column in columns):
@@ -113,7 +113,10 @@ def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
     if column.kind not in (ID, KEY, TEXT, VALUE):
         fields[field(column, "unfit")] = f"min({macros.unfit_sql(column, value)})"
     if column.kind not in (POINT, SHAPE):
-        return fields | {field(column): f"list({converted})"}
+        # A column that the call left out would be a list of NULLs, copied several times.
+        is_given = f""" FILTER (typeof({value}) <> '"NULL"')"""
+        can_be_absent = not column.required and not column.is_fixed
+        return fields | {field(column): f"list({converted}){is_given * can_be_absent}"}
     fields[field(column, "crs")] = f"any_value(ST_CRS({converted}))"
     if column.kind is SHAPE:
         return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB)"}
@@ -122,8 +125,15 @@ def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
         f"ST_XMax({converted}) - ST_XMin({converted}) > 180 "
         f"AND ST_XMin({converted}) >= -180 AND ST_XMax({converted}) <= 180.001"
     )
+    is_point = f"ST_GeometryType({converted}) = 'POINT'"
+    is_wide = f"if({is_point}, false, coalesce({is_wide}, false))"
+    x, y = (
+        f"list(if({is_point}, {axis}({converted}), {axis}(ST_Centroid({converted}))))"
+        for axis in ("ST_X", "ST_Y")
+    )
     return fields | {
-        field(column): f"list(ST_X(ST_Centroid({converted})))",
-        field(column, "y"): f"list(ST_Y(ST_Centroid({converted})))",
-        field(column, "wide"): f"list(if({is_wide}, ST_AsWKB({converted})::BLOB, NULL))",
+        field(column): x,
+        field(column, "y"): y,
+        field(column, "is_wide"): f"list({is_wide})",
+        field(column, "wide"): f"list(ST_AsWKB({converted})::BLOB) FILTER ({is_wide})",
     }

@@ -220,6 +220,10 @@ def _read_table_function(
     has_ids = any(column.kind is ID for column in columns)
     if wishes.shortcut and (per_row or is_query or has_ids or len(tables) != 1):
         raise PluginError("a shortcut needs a summary of one table without Ids; remove it")
+    for table in tables:
+        needs_numbers = table.name == function.rows_of or not function.columns_of(table)
+        if needs_numbers and not (table.is_numbered or table.is_weights):
+            raise PluginError(f"{table.name} has no column, or its rows come back; remove AnyOrder")
     for column in function.columns_out:
         if column.values_of and (is_query or not function.column_named(column.values_of)):
             raise PluginError(

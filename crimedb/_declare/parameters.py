@@ -9,7 +9,7 @@ from typing import Any
 from crimedb._declare.kinds import POINT, PYTHON_KINDS, SHAPE, VALUE, ColumnOf, Hint, Kind, Values
 from crimedb._declare.options import is_option_type
 from crimedb._declare.query import Column, GeometryColumn, Relation
-from crimedb._declare.tables import Frame, Table
+from crimedb._declare.tables import AnyOrder, Frame, Table
 from crimedb._errors import PluginError
 from crimedb._geometry import Points, Shapes
 from crimedb._weights import EdgeTable, Weights
@@ -55,6 +55,10 @@ class ColumnParameter(Parameter):
 @dataclass(frozen=True)
 class TableParameter(Parameter):
     fixed_columns: tuple[ColumnParameter, ...] = ()
+
+    @property
+    def is_numbered(self) -> bool:
+        return not self.is_weights and AnyOrder not in self.hint.markers
 
     @property
     def is_weights(self) -> bool:

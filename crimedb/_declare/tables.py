@@ -27,6 +27,13 @@ class Packed(Protocol):
     def is_argument(self, name: str, rows: NDArray[np.intp]) -> bool: ...
 
 
+class AnyOrder:
+    """In `Annotated[Table, ...]`: the rows may arrive in any order, and have no numbers.
+
+    A large table is then read on all threads and not sorted. No result may depend on the order.
+    """
+
+
 class Table:
     """A table argument. The column arguments after it are expressions over it.
 
