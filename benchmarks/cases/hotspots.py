@@ -1,4 +1,3 @@
-import functools
 from typing import Any
 
 import numpy as np
@@ -27,28 +26,27 @@ def clustered(count: int) -> Any:
     return (random.choice(centres, count) + random.normal(0, 1000, (count, 2))) % SIDE
 
 
-def density(columns: str, scale: float) -> Race:
+@case("Kernel density, 1M points, 500 x 500 cells", "KDEpy", target=2)
+def density(scale: float) -> Race:
     # The grid reaches five bandwidths past the points, which makes it 500 cells wide.
     margin = 5 * SPREAD
     points = margin + clustered(int(1_000_000 * scale)) * (SIDE - 2 * margin) / SIDE
     along = np.arange(CELL / 2, SIDE, CELL)
     grid = np.stack(np.meshgrid(along, along, indexing="ij"), axis=2).reshape(-1, 2)
-    call = f"kde(incidents, geom, kernel := 'gaussian', bandwidth := {SPREAD}, cell_size := {CELL})"
+    call = f"""kde(incidents, geom, kernel := 'gaussian', bandwidth := {SPREAD},
+        cell_size := {CELL}, polygons := false)"""
+    # KDEpy cuts its kernel off at a fixed height, which in metres loses 7% of the incidents.
+    in_km, grid = points / 1000, grid / 1000
 
     def agree(ours: Any, peer: Any) -> bool:
-        per_km2 = peer.reshape(len(along), -1).T.ravel() * len(points) * 1e6
+        per_km2 = peer.reshape(len(along), -1).T.ravel() * len(points)
         return np.allclose(ours["density"], per_km2, atol=1e-3 * per_km2.max())
 
     return Race(
-        query(connection(points), f"SELECT {columns} FROM {call}"),
-        lambda: FFTKDE(bw=SPREAD).fit(points).evaluate(grid),
+        query(connection(points), f"SELECT x, y, density FROM {call}"),
+        lambda: FFTKDE(bw=SPREAD / 1000).fit(in_km).evaluate(grid),
         agree,
     )
-
-
-case("Kernel density, 1M points, 500 x 500 cells", "KDEpy", target=2)(
-    functools.partial(density, "x, y, density")
-)
 
 
 def knox(scale: float) -> tuple[Any, Any, Any]:

@@ -36,7 +36,7 @@ class Surface(crimedb.Summary):
 # In longitude and latitude, the grid's projection is centred on all the groups together.
 @crimedb.table_function(groups_share=True)
 def kde(
-    source: crimedb.Table,
+    source: Annotated[crimedb.Table, crimedb.AnyOrder],
     geom: crimedb.Points,
     weight: Amounts | None = None,
     bandwidth: Metres | None = None,
@@ -46,6 +46,7 @@ def kde(
     edge_correction: bool = True,
     against: Others | None = None,
     against_weight: Annotated[Amounts, ColumnOf("against")] | None = None,
+    polygons: bool = True,
 ) -> Surface:
     """Map the density of incidents per km² on a grid of squares, by kernel density estimation.
 
@@ -65,6 +66,7 @@ def kde(
         edge_correction: Whether to make up for the incidents beyond `boundary`, which are unseen.
         against: Those at risk, or another time's incidents: a table with points as `geom`.
         against_weight: A column of `against`, such as the households at each point.
+        polygons: With false `geom` is NULL, which is faster where `x` and `y` are enough.
 
     Example:
         WITH robberies AS (FROM demo_data('simulated_city') WHERE offence = 'Robbery')
@@ -122,5 +124,5 @@ def kde(
         cell_size=cell_size,
         n=len(own.x),
         n_dropped=source.n_dropped + len(source) - len(own.x),
-        geom=regions.outlines(space, *lattice.edges(), kept),
+        geom=regions.outlines(space, *lattice.edges(), kept) if polygons else None,
     )

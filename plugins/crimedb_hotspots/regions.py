@@ -1,5 +1,6 @@
 """A density's geometry: points and a boundary on a plane in metres, and cells' outlines."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,16 +60,15 @@ class Sample(NamedTuple):
                 f"Points of {name} outside boundary, and so left out: {(~inside).sum():,}."
             )
             x, y, weight = x[inside], y[inside], None if weight is None else weight[inside]
-        sample = cls(x, y, weight)
-        if not sample.total:
+        if not (len(x) if weight is None else weight.any()):
             raise crimedb.CannotAnalyzeError(
                 f"no point of {name} has a weight and lies in boundary; check both"
             )
-        return sample
+        return cls(x, y, weight)
 
     @property
     def total(self) -> float:
-        return len(self.x) if self.weight is None else float(self.weight.sum())
+        return len(self.x) if self.weight is None else math.fsum(self.weight)
 
 
 def bounds_of(samples: list[Sample], margin: float) -> Numbers:

@@ -100,9 +100,11 @@ class Lattice:
 
     def density(self, x: Numbers, y: Numbers, weight: Numbers | None) -> Numbers:
         """Per km², at each cell's centre."""
-        mass = np.zeros(self.shape)
-        _share_out(x, y, weight, self.origin[0], self.origin[1], self.step, mass)
-        return self.smoothed(mass) * (1e6 / self.step**2)
+        # Whole numbers of a tiny unit add up to the same in any order.
+        unit = len(x) * (1 if weight is None else float(weight.max())) / 2**62
+        mass = np.zeros(self.shape, dtype=np.int64)
+        _share_out(x, y, weight, 1 / unit, self.origin[0], self.origin[1], self.step, mass)
+        return self.smoothed(mass * (unit * 1e6 / self.step**2))
 
     def peak(self) -> float:
         """The density at a lone point."""
@@ -136,10 +138,11 @@ def _share_out(
     x: Numbers,
     y: Numbers,
     weight: Numbers | None,
+    scale: float,
     west: float,
     south: float,
     step: float,
-    mass: Numbers,
+    mass: crimedb.Integers,
 ) -> None:
     per_metre = 1 / step
     for point in range(len(x)):
@@ -147,9 +150,9 @@ def _share_out(
         column, row = int(across), int(up)
         if not (0 <= column < mass.shape[1] - 1 and 0 <= row < mass.shape[0] - 1):
             continue
-        whole = 1.0 if weight is None else weight[point]
+        whole = scale if weight is None else scale * weight[point]
         upper, right = whole * (up - row), across - column
-        mass[row, column] += (whole - upper) * (1 - right)
-        mass[row, column + 1] += (whole - upper) * right
-        mass[row + 1, column] += upper * (1 - right)
-        mass[row + 1, column + 1] += upper * right
+        mass[row, column] += int((whole - upper) * (1 - right))
+        mass[row, column + 1] += int((whole - upper) * right)
+        mass[row + 1, column] += int(upper * (1 - right))
+        mass[row + 1, column + 1] += int(upper * right)

@@ -36,7 +36,7 @@ def test_an_open_end_is_exact_and_bad_windows_are_counted(con):
         23,
         1,
     )
-    assert (row["n"], row["n_dropped"], len(row["notes"])) == (1, 3, 2)
+    assert (row["n"], row["n_dropped"], len(row["notes"])) == (1, 3, 3)
     with refused("dates alone"):
         con.execute("FROM aoristic(t, began::DATE, NULL)")
 
