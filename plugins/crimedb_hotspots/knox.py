@@ -50,8 +50,10 @@ def test(
     observed = np.diff(real[:, :-1], axis=1, prepend=0)
 
     def count_tails(random: np.random.Generator, size: int) -> Integers:
-        shuffled = np.stack([random.permutation(dates) for _ in range(size)], axis=1)
-        counts = np.diff(within(shuffled, spans), axis=1, prepend=0)
+        shuffled = np.tile(dates, (size, 1))
+        for row in shuffled:
+            _shuffle(row, random.random(len(row)))
+        counts = np.diff(within(np.ascontiguousarray(shuffled.T), spans), axis=1, prepend=0)
         return np.stack([(counts >= observed).sum(axis=2), (counts <= observed).sum(axis=2)])
 
     at_least, at_most = np.sum(monte_carlo.in_batches(count_tails, permutations, seed), axis=0)
@@ -79,6 +81,14 @@ def _sorted_into_cells(points: Numbers, reach: float) -> tuple[Integers, Integer
     cells = cells[order]
     ends = [np.searchsorted(cells, cells + step) for step in (2, height - 1, height + 2)]
     return order, np.column_stack([np.arange(1, len(cells) + 1), *ends])
+
+
+@crimedb.kernel
+def _shuffle(values: Any, uniforms: Numbers) -> None:
+    """Fisher and Yates's shuffle, in a fifth of NumPy's time."""
+    for last in range(len(values) - 1, 0, -1):
+        other = int(uniforms[last] * (last + 1))
+        values[last], values[other] = values[other], values[last]
 
 
 @crimedb.kernel

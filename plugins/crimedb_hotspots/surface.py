@@ -110,7 +110,7 @@ class Lattice:
         """The density at a lone point."""
         return float(self._stamp.max() * 1e6 / self.step**2)
 
-    def smoothed(self, on_nodes: Numbers) -> Numbers:
+    def smoothed(self, on_nodes: Any) -> Numbers:
         half, padded = len(self._stamp) // 2, self._padded
         whole = fft.irfft2(fft.rfft2(on_nodes, padded) * self._spectrum, padded, overwrite_x=True)
         first = half + self.margin
