@@ -47,7 +47,7 @@ class Panel:
     def times(self, purpose: str) -> tuple[Integers, int]:
         """Each row's time, and the length of a period."""
         if self.ticks is None or self.clock is None:
-            found = f", not {self.labels[0]!r}" if self.labels else ""
+            found = f", not values like {max(self.labels, key=len)!r}" if self.labels else ""
             raise crimedb.InputError(
                 f"{purpose} needs id and period, with whole numbers or dates for period{found}; "
                 "give both"

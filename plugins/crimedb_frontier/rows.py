@@ -96,6 +96,8 @@ def _anchored(fit: Frontier, anchor: float, inflation: float) -> Summit:
         f"The mean of {1 - anchor:.1%} unreported is the anchor's, not a finding. How it is shared "
         "among the areas rests on the assumed distribution."
     )
+    if not verdict.is_converged(summit.search, summit):
+        crimedb.note("With the anchor the likelihood has no interior maximum; try a simpler model.")
     statistic = 2 * (fit.estimate.best.loglik - summit.loglik)
     if statistic > profile.CHI_SQUARE_95 * inflation:
         crimedb.note(

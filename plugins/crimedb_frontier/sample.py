@@ -164,10 +164,15 @@ def _assemble(
             raise crimedb.InputError("determinants can't hold offset(); drop it")
         extra = np.hstack([extra, _on_all_rows(shifters, shifters.matrix, source)])
     kept = np.flatnonzero(np.isfinite(extra[design.rows]).all(axis=1) & ~np.isnan(design.response))
-    if not len(kept):
-        lags = f" and those {state['instrument_lags']} periods before" if names else ""
+    if np.isnan(design.response).all():
         raise crimedb.CannotAnalyzeError(
-            f"no row has {design.response_name}, the other values{lags}; add rows or columns"
+            f"source has no values of {design.response_name}, from which the shares are read; give "
+            "the columns of the formula's left side too"
+        )
+    if not len(kept):
+        raise crimedb.CannotAnalyzeError(
+            f"no row has the formula's values and {', '.join(names) or 'the determinants'}; add "
+            "earlier periods, or ask for less"
         )
     order, areas = panel.arrange(design.rows[kept])
     kept = kept[order]

@@ -88,7 +88,7 @@ def _no_maximum(estimate: Estimate) -> Reason:
 
 
 def against_outcome(sample: Sample) -> list[Reason]:
-    y, name = sample.response, sample.design.response_name
+    y, name = sample.y, sample.design.response_name
     if name.startswith(("log10(", "log2(", "sqrt(")) or np.abs(y).max() > LARGEST_LOG:
         sentence = f"{name} is not a natural logarithm, so u is no share; put log() around the rate"
         return [Reason("the outcome is not a natural logarithm", sentence)]

@@ -76,6 +76,11 @@ def test_zero_counts_are_caught_and_the_remedy_given(con):
     assert model["lr_p"] < 0.001
     assert not model["identified"]
     assert "use log((count + 1) / population)" in said(model)
+    for remedy in (
+        "log((count + 1) / population) ~ x1",
+        "log(count + 1) ~ offset(log(population))",
+    ):
+        assert "spike" not in said(fit(con, scenario, formula=remedy))
 
 
 @pytest.mark.parametrize("outcome", ["I(1000 * exp(y))", "log10(exp(y))"])

@@ -112,7 +112,7 @@ def test_a_group_that_cannot_be_fitted_leaves_the_others(con):
         (f"'{FORMULA}', period := year", "period needs id"),
         (f"'{FORMULA}', id := fips, period := year // 2", "id and period repeat in"),
         (f"'{FORMULA}', id := fips, time_varying := true", "time_varying needs id and period"),
-        (f"'{FORMULA} + lag(income)', id := fips, period := 'FY' || year", "not 'FY1987'"),
+        (f"'{FORMULA} + lag(income)', id := fips, period := 'FY' || year", "like 'FY1987'"),
         (f"'{FORMULA} - 1'", "no intercept"),
         (f"'{FORMULA} + year', {KEYS}", "period effects hold it already"),
         (f"'{FORMULA} + I(2 * log(income))'", "collinear with log.income"),
@@ -146,3 +146,9 @@ def test_a_bad_fit_is_refused(con, arguments, message):
 def test_a_bad_application_is_refused(con, keys, message):
     with refused(message):
         rows(con, f"FROM underreporting(m, t, {keys})")
+
+
+def test_shares_need_the_outcome(con):
+    call = f"WITH s AS (SELECT * EXCLUDE (recorded) FROM t) FROM underreporting(m, s, {KEYS})"
+    with refused("no values of log.recorded / population."):
+        rows(con, call)
