@@ -90,7 +90,7 @@ def reorder(
         crimedb.checkpoint()
         for variable in random.permutation(len(parents)).tolist():
             search.move(variable, max(heat * scorer.sample.n, TIE), random)
-    return _best_parts(scorer, parents, [search.choices[at].parents for at in range(len(parents))])
+    return _best_parts(scorer, parents, [choice.parents for choice in search.choices])
 
 
 def _random_order(parents: list[int], random: np.random.Generator) -> list[int]:
@@ -116,26 +116,38 @@ def _best_parts(scorer: Scorer, old: list[int], new: list[int]) -> list[int]:
 
 
 class _Search:
+    """A place is a real number. Only the order among variables that can be linked matters."""
+
     def __init__(self, chooser: ParentChooser, order: list[int]) -> None:
         self.choose, self.required = chooser.choose, chooser.rules.required
-        self.order = list(order)
-        self.before = {each: mask_of(order[:place]) for place, each in enumerate(order)}
-        self.choices = {each: self.choose(each, self.before[each]) for each in order}
+        self.places = {variable: float(place) for place, variable in enumerate(order)}
+        self.near: list[set[int]] = [set() for _ in order]
+        for child, allowed in enumerate(chooser.rules.allowed):
+            for parent in members(allowed):
+                self.near[child].add(parent)
+                self.near[parent].add(child)
+        self.before = [
+            mask_of(other for other in near if self.places[other] < self.places[variable])
+            for variable, near in enumerate(self.near)
+        ]
+        self.choices = [self.choose(*each) for each in enumerate(self.before)]
 
     def move(self, variable: int, heat: float, random: np.random.Generator) -> None:
         """Draw a new place, with odds of exp(gain / heat)."""
-        order, start = self.order, self.order.index(variable)
-        earlier, later = order[:start][::-1], order[start + 1 :]
+        order = sorted(self.near[variable], key=self.places.__getitem__)
+        start = self.before[variable].bit_count()
+        earlier, later = order[:start][::-1], order[start:]
         back = self._gains(variable, earlier)
-        gains = np.array([*back[::-1], 0.0, *self._gains(variable, later)])
-        steps = int(np.argmax(gains + heat * random.gumbel(size=len(gains)))) - len(back)
+        gains = [*back[::-1], 0.0, *self._gains(variable, later)]
+        steps = int((gains + random.gumbel(scale=heat, size=len(gains))).argmax()) - len(back)
         for other in later[:steps] if steps > 0 else earlier[:-steps]:
             self.before[variable] ^= 1 << other
             self.before[other] ^= 1 << variable
             if self.choices[other].considered >> variable & 1:
                 self.choices[other] = self.choose(other, self.before[other])
         self.choices[variable] = self.choose(variable, self.before[variable])
-        order.insert(start + steps, order.pop(start))
+        bounds = [-1.0, *(self.places[other] for other in order), len(self.places)]
+        self.places[variable] = random.uniform(*bounds[start + steps : start + steps + 2])
 
     def _gains(self, variable: int, passed: list[int]) -> list[float]:
         """The change in the graph's score as the variable passes each of these in turn."""
