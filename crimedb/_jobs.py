@@ -91,12 +91,15 @@ def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
 
     running.add(job)
     try:
-        threading.Thread(target=work_in_scope, name=f"crimedb {job.name}", daemon=True).start()
+        thread = threading.Thread(target=work_in_scope, name=f"crimedb {job.name}", daemon=True)
+        thread.start()
         with contextlib.closing(ProgressLine(job.name)) as progress:
             while not wait([outcome], POLL_SECONDS).done:
                 if job.cancelled:
                     raise CancelledError
                 progress.show(job.fraction_done)
+        # If Python exits while this thread is still freeing C++ objects, the process can abort.
+        thread.join()
         return outcome.result()
     finally:
         job.cancelled = True

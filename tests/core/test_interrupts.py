@@ -1,10 +1,13 @@
 """Ctrl-C and progress, in real processes."""
 
 import sys
+import threading
+import time
 
 import pexpect
 import pytest
 
+import crimedb
 from support import run_python
 
 ENDLESS = """
@@ -82,3 +85,29 @@ def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(sql, progress):
     assert "Interrupted." in child.before
     assert "Traceback" not in child.before
     assert child.exitstatus == 130
+
+
+def test_a_query_ends_only_after_its_thread_has_tidied_up():
+    local, freed = threading.local(), []
+
+    class SlowToFree:
+        def __del__(self):
+            time.sleep(0.2)
+            freed.append(True)
+
+    class Nothing(crimedb.Summary):
+        n: int
+
+    @crimedb.table_function
+    def untidy() -> Nothing:
+        """Leave something for the thread to free.
+
+        Example:
+            FROM untidy()
+        """
+        local.litter = SlowToFree()
+        return Nothing(n=0)
+
+    with crimedb.connect(plugins=[untidy]) as con:
+        con.execute("FROM untidy()").fetchall()
+        assert freed == [True]
