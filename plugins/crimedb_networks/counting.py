@@ -18,6 +18,7 @@ Words: TypeAlias = NDArray[np.uint64]
 
 # About how many words of a bit set are counted in the time of one step of the loop over rows.
 WORDS_PER_STEP = 4
+ROWS_PER_BLOCK = 16_384
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class Sample:
         counts, totals = np.zeros((cell_count, self.starts[-1])), np.zeros(cell_count)
         words = cell_count * len(self._rare) * (self.n // 64 + 1)
         if self.weights is None and words < WORDS_PER_STEP * (self._rare_cells + 2 * self.n):
-            _count_bits(self._bits, self.starts, members, self._rare, counts, totals)
+            for block in self._bits:
+                _count_bits(block, self.starts, members, self._rare, counts, totals)
         else:
             cells = _cells(self.codes, self.sizes, members)
             _count_rows(cells, self._row_weights, *self._rare_by_row, counts, totals)
@@ -97,13 +99,14 @@ class Sample:
         return sum(self.n - int(each.max()) for each in self._frequencies)
 
     @cached_property
-    def _bits(self) -> Words:
-        """For each state, the set of rows that have it."""
+    def _bits(self) -> list[Words]:
+        """For each state, the set of rows that have it, in blocks that fit a processor's cache."""
         bits = np.zeros((self.starts[-1], (self.n + 63) // 64 * 8), dtype=np.uint8)
         for codes, start, size in zip(self.codes, self.starts, self.sizes, strict=False):
             for state in range(size):
                 bits[start + state, : (self.n + 7) // 8] = np.packbits(codes == state)
-        return bits.view(np.uint64)
+        blocks = np.array_split(bits.view(np.uint64), math.ceil(self.n / ROWS_PER_BLOCK), axis=1)
+        return [np.ascontiguousarray(block) for block in blocks]
 
     @cached_property
     def _rare_by_row(self) -> tuple[Integers, NDArray[np.uint32]]:
@@ -180,13 +183,13 @@ def _count_bits(
         total = np.uint64(0)
         for word in range(words):
             total += _popcount(rows[word])
-        totals[cell] = total
+        totals[cell] += total
         if total:
             for state in rare:
                 members, count = bits[state], np.uint64(0)
                 for word in range(words):
                     count += _popcount(rows[word] & members[word])
-                counts[cell, state] = count
+                counts[cell, state] += count
 
 
 @crimedb.kernel

@@ -147,7 +147,7 @@ class _Search:
                 self.choices[other] = self.choose(other, self.before[other])
         self.choices[variable] = self.choose(variable, self.before[variable])
         bounds = [-1.0, *(self.places[other] for other in order), len(self.places)]
-        self.places[variable] = random.uniform(*bounds[start + steps : start + steps + 2])
+        self.places[variable] = random.uniform(bounds[start + steps], bounds[start + steps + 1])
 
     def _gains(self, variable: int, passed: list[int]) -> list[float]:
         """The change in the graph's score as the variable passes each of these in turn."""
