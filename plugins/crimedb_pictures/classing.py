@@ -1,7 +1,6 @@
 """Classes and their colours, the same for every format and for maps and charts alike."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -34,6 +33,8 @@ NO_CLASS = -1
 NATURAL_BREAKS_SAMPLE = 400
 ZERO_CLASS_SHARE = 0.05
 LONG_TAIL = 20
+# How far from the middle of a diverging palette its colours lie.
+PALEST, DEEPEST = 0.11, 0.43
 
 
 @dataclass(frozen=True)
@@ -96,35 +97,53 @@ def of_numbers(values: crimedb.Numbers, style: Style) -> Classes:
     center = 0.0 if style.center is None and known[0] < 0 < known[-1] else style.center
     is_whole = bool((known == np.round(known)).all())
     breaks = _breaks(known, center, style, is_whole)
-    if center is None:
-        shades = np.linspace(0.06, 0.94, len(breaks) + 1) if len(breaks) else np.array([0.5])
-    else:
-        # Equal steps of colour on both sides, from the class that holds the centre.
-        steps = np.arange(len(breaks) + 1) - np.searchsorted(breaks, center, side="right")
-        steps = steps + 0.5 * (center in breaks)
-        shades = 0.5 + 0.43 * steps / max(np.abs(steps).max(), 1)
-    colors = _ramp(style.palette or (SEQUENTIAL if center is None else DIVERGING), shades)
     first, last = np.searchsorted(breaks, known[[0, -1]], side="right")
+    shades = _shades(known, breaks, center, range(first, last + 1))
+    colors = _ramp(style.palette or (SEQUENTIAL if center is None else DIVERGING), shades)
     bounds = [known[0], *breaks[first:last], known[-1]]
     labels = _ranges(bounds, known, is_whole)
     of_row = np.where(np.isnan(values), NO_CLASS, last - np.searchsorted(breaks, values, "right"))
-    return Classes(labels[::-1], colors[first : last + 1][::-1], of_row)
+    return Classes(labels[::-1], colors[::-1], of_row)
+
+
+def _shades(known: crimedb.Numbers, breaks: Any, center: float | None, used: range) -> Any:
+    """Where each class in use lies on the palette, from 0 to 1."""
+    if center is None:
+        return np.linspace(0.06, 0.94, len(breaks) + 1)[used] if len(breaks) else np.array([0.5])
+    if known[0] < center < known[-1]:
+        # Equal steps of colour on both sides, from the class that holds the centre.
+        steps = np.arange(len(breaks) + 1) - np.searchsorted(breaks, center, side="right")
+        steps = steps + 0.5 * (center in breaks)
+        return 0.5 + DEEPEST * steps[used] / max(np.abs(steps).max(), 1)
+    # Half of the palette, whose neutral middle is kept for the centre itself.
+    depths = np.linspace(0 if center in known[[0, -1]] else PALEST, DEEPEST, len(used))
+    return 0.5 + depths if known[0] >= center else 0.5 - depths[::-1]
 
 
 def _breaks(known: crimedb.Numbers, center: float | None, style: Style, is_whole: bool) -> Any:
     if style.breaks is not None:
         return np.unique(style.breaks)
-    if center is not None:
-        distances = np.sort(np.abs(known - center))
-        outward = _cuts(distances, (style.classes + 2) // 2, style.scheme, is_whole)
-        outward = outward if len(outward) else distances[-1:] / 2
-        # Whole numbers stay symmetric although a class holds only its lower bound.
-        return np.unique([*(center - outward + (is_whole and center % 1 == 0)), *center + outward])
+    if center is not None and known[0] < center < known[-1]:
+        return _symmetric_breaks(known, center, style, is_whole)
+    if center is not None and center in known[[0, -1]] and known[0] < known[-1]:
+        others = known[known != center]
+        cuts = _cuts(others, style.classes - 1, style.scheme, is_whole)
+        return np.unique([max(center, others[0]), *cuts])
     zeros = int((known == 0).sum())
     if known[0] == 0 and len(known) > zeros >= ZERO_CLASS_SHARE * len(known):
         positive = known[zeros:]
         return np.array([positive[0], *_cuts(positive, style.classes - 1, style.scheme, is_whole)])
     return _cuts(known, style.classes, style.scheme, is_whole)
+
+
+def _symmetric_breaks(known: crimedb.Numbers, center: float, style: Style, is_whole: bool) -> Any:
+    distances = np.sort(np.abs(known - center))
+    outward = _cuts(distances, (style.classes + 2) // 2, style.scheme, is_whole)
+    # Whole numbers stay symmetric although a class holds only its lower bound.
+    breaks = [*(center - outward + (is_whole and center % 1 == 0)), *center + outward]
+    # With no value near the centre, a neutral class would hide clear rises and falls.
+    has_neutral = len(outward) and distances[0] < outward[0] / 4
+    return np.unique(breaks if has_neutral else [*breaks, center])
 
 
 def _cuts(known: crimedb.Numbers, classes: int, scheme: str, is_whole: bool) -> Any:
@@ -157,18 +176,30 @@ def _cuts(known: crimedb.Numbers, classes: int, scheme: str, is_whole: bool) -> 
 
 
 def _natural_breaks(known: crimedb.Numbers, classes: int) -> Any:
-    import mapclassify
+    """The top of each class but the last, by Fisher's method: the least variance within classes.
 
+    mapclassify finds the same, but importing it takes longer than drawing the map.
+    """
     sample = known[
         np.linspace(0, len(known) - 1, min(len(known), NATURAL_BREAKS_SAMPLE), dtype=int)
     ]
     if len(np.unique(sample)) <= classes:
         return np.unique(sample)[:-1]
-    # Its single precision would blur values that lie close together, far from zero.
+    # Unscaled, the sums would blur values that lie close together, far from zero.
     scaled = (sample - sample[0]) / (sample[-1] - sample[0])
-    with warnings.catch_warnings(action="ignore"):
-        found = mapclassify.FisherJenks(scaled, classes).yb
-    return sample[np.flatnonzero(np.diff(found))]
+    totals = np.cumsum([np.append(0, scaled**power) for power in range(3)], axis=1)
+    # Row i and column j describe the class sample[i:j].
+    sizes, sums, squares = totals[:, None, :] - totals[:, :, None]
+    costs = np.where(sizes > 0, squares - sums**2 / np.maximum(sizes, 1), np.inf)
+    least, last_starts = costs[0], []
+    for _ in range(classes - 1):
+        with_one_more = least[:, None] + costs
+        least = with_one_more.min(axis=0)
+        last_starts.append(with_one_more.argmin(axis=0))
+    ends = [len(sample)]
+    for starts in reversed(last_starts):
+        ends.append(starts[ends[-1]])
+    return sample[np.array(ends[:0:-1]) - 1]
 
 
 def _rounded(number: float, room: float) -> float:

@@ -53,6 +53,25 @@ def test_both_signs_diverge_evenly_from_a_neutral_zero():
     assert low[2] > low[0] and high[0] > high[2] and min(zero) > 0.95
 
 
+@pytest.mark.parametrize("count", [2, 5, 9])
+def test_natural_breaks_are_those_of_mapclassify(count):
+    values = np.sort(np.random.default_rng(count).gamma(3, 2, 60))
+    expected = mapclassify.FisherJenks(values, count).bins[:-1]
+    assert classing._natural_breaks(values + 1e9, count) - 1e9 == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [range(-50, -9), range(10, 51), [-3.5], [-1, 1], [-5, 5, 10], [-9, -8.5, -7, 0], [0, 7, 8.5]],
+)
+@pytest.mark.parametrize("center", [0, 100])
+def test_a_clear_fall_is_blue_a_rise_red_and_only_no_change_neutral(values, center):
+    classes = of_numbers(np.array(values, float) + center, Style(center=center))
+    for value, entry in zip(values, classes.of_row, strict=True):
+        red, _, blue = to_rgb(classes.colors[entry])
+        assert np.sign(round(red - blue, 1)) == np.sign(value)
+
+
 def test_zero_and_given_breaks_have_classes_of_their_own():
     values = np.array([0, 0, 0.01, 1.5, 2, 3, 4, 5, 6.5])
     assert of_numbers(values, Style()).labels[-1] == "0"
