@@ -73,7 +73,7 @@ def save_map(
         outlines: Boundaries to draw over the map.
         scheme: How numbers are classed. `'auto'` is natural breaks on a grid, geometric steps where
             a few values dwarf the rest, and otherwise quantiles.
-        classes: How many classes there are at most.
+        classes: How many classes there are at most. To be symmetric, a diverging map can add two.
         breaks: The values at which classes begin, in place of `scheme`.
         center: The middle of a diverging palette. It is 0 where `value` has both signs.
         palette: The name of a Matplotlib colour map, such as `'Blues'`.

@@ -70,6 +70,10 @@ def prepare(
     are_points = not shapely.get_dimensions(geom.geometries).any()
     bounds = shapely.bounds(geom.geometries)
     rows = _located(bounds, geom.space) if are_points else np.arange(len(geom))
+    if threshold and not are_points:
+        _refuse_points(geom.geometries)
+        # The rows come in an order that depends on their values, and so could give them away.
+        rows = np.argsort(shapely.to_wkb(geom.geometries), kind="stable")
     x, y = bounds[rows].reshape(-1, 2).T
     projection = ground.fitting_projection(geom.space, x, y)
     panels, panel = columns.groups(by.array.take(rows)) if by else ([""], np.zeros_like(rows))
@@ -125,6 +129,17 @@ def _details(tooltip: crimedb.Values) -> dict[str, Any]:
     return {columns.heading(name): part for name, part in parts}
 
 
+def _refuse_points(shapes: Any) -> None:
+    """Among other shapes, points are not gathered, so their exact places would be published."""
+    while (shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION).any():
+        shapes = shapely.get_parts(shapes)
+    if not shapely.get_dimensions(shapes).all():
+        raise crimedb.InputError(
+            "geom mixes points with other shapes, so suppress_small can't hide where they lie; "
+            "map ST_Centroid(geom), or give the areas as outlines"
+        )
+
+
 def _refuse_stacked_areas(shapes: Any, panel: crimedb.Integers) -> None:
     """The last row would hide the others, and the map would show a value chosen by chance."""
     areas = shapely.area(shapes)
@@ -153,20 +168,20 @@ def _gathered(points: Subject, combine: str, noun: str) -> Subject:
     given = points.values[owners]
     is_known = ~np.isnan(given) | (not points.name)
     known: Any = np.bincount(cell, is_known)
+    behind: Any = known
     size = f"{ground.length_text(width)} hexagon".replace(" ", "\N{NO-BREAK SPACE}", 1)
     if not points.name:
         name, values = f"{noun} per {size}", known
     elif points.categories is not None:
         name, values = f"{points.name}, commonest per {size}", _commonest(cell, given)
     else:
-        name, values = (
-            f"{points.name}, {combine} per {size}",
-            np.bincount(cell, np.nan_to_num(given)),
-        )
-        values = values / np.maximum(known, 1) if combine == "mean" else values
-    behind: Any = (
-        known if points.counts is None else np.bincount(cell, points.counts[owners] * is_known)
-    )
+        name = f"{points.name}, {combine} per {size}"
+        totals = np.bincount(cell, np.nan_to_num(given))
+        values = totals / np.maximum(known, 1) if combine == "mean" else totals
+        if _are_counts(given):  # Two deaths among twenty assaults are a small count too.
+            behind = np.where(totals > 0, np.minimum(totals, known), known)
+    if points.counts is not None:
+        behind = np.bincount(cell, points.counts[owners] * is_known)
     crimedb.note(f"The points are gathered into hexagons {ground.length_text(width)} wide.")
     return replace(
         points,
@@ -192,11 +207,15 @@ def _commonest(cell: crimedb.Integers, places: crimedb.Numbers) -> crimedb.Numbe
     return commonest
 
 
+def _are_counts(values: crimedb.Numbers) -> bool:
+    known = values[~np.isnan(values)]
+    return not ((known % 1).any() or (known < 0).any())
+
+
 def _suppressed(subject: Subject, threshold: int) -> Subject:
     counts, values = subject.counts, subject.values
     if counts is None:
-        known = values[~np.isnan(values)]
-        if subject.categories is not None or (known % 1).any() or (known < 0).any():
+        if subject.categories is not None or not _are_counts(values):
             raise crimedb.InputError(
                 "suppress_small needs a count, and value is not one; add the count behind it, as "
                 "in count := murders"
@@ -204,6 +223,11 @@ def _suppressed(subject: Subject, threshold: int) -> Subject:
         counts = values
     # A value with no count can't be shown to be safe.
     hidden = is_small(counts, threshold) | (np.isnan(counts) & ~np.isnan(values))
+    values, categories = np.where(hidden, np.nan, values), subject.categories
+    if categories is not None:  # The legend must not list a label that only hidden shapes have.
+        is_shown = ~np.isnan(values)
+        shown, values[is_shown] = np.unique(values[is_shown], return_inverse=True)
+        categories = [categories[int(place)] for place in shown]
     return replace(
-        subject, values=np.where(hidden, np.nan, values), suppressed=hidden, threshold=threshold
+        subject, values=values, categories=categories, suppressed=hidden, threshold=threshold
     )

@@ -136,6 +136,23 @@ def test_a_suppressed_area_leaves_no_trace(con, draw):
     assert "Camden\nRate: 0\nMurders: 0" in drawn.tips
 
 
+@pytest.mark.parametrize("value", ["n", "if(n < 5, 'only ' || n, 'many')"])
+def test_the_file_is_the_same_whatever_the_hidden_counts_are(draw, value):
+    def file(hidden):
+        source = f"SELECT geom, if(murders BETWEEN 1 AND 4, {hidden}, 9) AS n FROM nc LIMIT 20"
+        return draw("map", source, f"geom, {value}, suppress_small := 5, count := n").path
+
+    assert file("murders").read_bytes() == file("1").read_bytes()
+
+
+@pytest.mark.parametrize("combine", ["sum", "mean"])
+def test_a_small_count_among_many_points_is_hidden(draw, combine):
+    source = """SELECT ST_Point(500000 + i // 20 * 5000, 400000) AS geom,
+                (i IN (0, 1) OR i >= 30)::INT AS fatal FROM range(40) r(i)"""
+    drawn = draw("map", source, f"geom, fatal, suppress_small := 5, combine := '{combine}'")
+    assert sorted("suppressed" in tip for tip in drawn.tips) == [False, True]
+
+
 def test_suppress_small_hides_one_to_under_the_threshold(con):
     counts = "FROM unnest([0, 1, 4, 5, 10, NULL]) t(n)"
     assert column(con, f"SELECT suppress_small(n) {counts}") == [0, None, None, 5, 10, None]
@@ -197,6 +214,12 @@ def test_a_fine_grid_is_one_image(draw):
     ("source", "arguments", "message"),
     [
         ("FROM nc, range(2)", "geom, murders", "repeats an area in 100 rows.* by := year"),
+        ("FROM (FROM nc LIMIT 1), range(3)", "geom, range", "repeats an area in 2 rows"),
+        (
+            "FROM nc",
+            "if(name = 'Wake', geom, ST_Centroid(geom)), murders, suppress_small := 5",
+            "mixes points with other shapes",
+        ),
         ("FROM nc", "geom, rate, suppress_small := 5", "add the count behind it"),
         ("FROM nc", "geom, rate, suppress_small := 'yes'", "true or a whole number"),
         ("FROM nc", "geom, rate, count := murders", "add suppress_small"),
