@@ -63,6 +63,8 @@ def _outline(
         raise InputError("formula has offset() inside a term; add it by itself, as in + offset(x)")
     if not terms:
         raise InputError("formula has nothing on its right side; write 'y ~ 1' for the mean alone")
+    if response.startswith("poly("):
+        raise InputError("formula has poly() on its left side, which takes one column; drop it")
     if any(response in term for term in terms):
         raise InputError(f"formula has {spell(response, columns, strings)} on both sides; drop one")
     labels = [
@@ -136,10 +138,10 @@ class _Builder:
         response = np.full(len(self.rows), np.nan)
         if all(self.source.find(state["columns"][n]) for n in columns_in(state["response"])):
             node = parse(state["response"])
-            with np.errstate(all="ignore"):
-                response = np.where(evaluator.missing(node), np.nan, evaluator.numbers(node))[
-                    self.rows
-                ]
+            # A file's column that is still blank is read as text.
+            if not (missing := evaluator.missing(node)).all():
+                with np.errstate(all="ignore"):
+                    response = np.where(missing, np.nan, evaluator.numbers(node))[self.rows]
         levels = {f: self._levels(f, is_known=True) for f in self.factors if f in state["levels"]}
         return self._design(response, levels)
 

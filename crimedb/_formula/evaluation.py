@@ -118,15 +118,20 @@ class Evaluator:
                 )
         raise self._misuse(node)
 
-    def numbers(self, node: ast.expr) -> Floats:
+    def single(self, node: ast.expr) -> Value:
+        """A value of one column, which `poly()` is not."""
         value = self.value(node)
+        if not isinstance(value, Levels) and value.ndim > 1:
+            raise self._misuse(node)
+        return value
+
+    def numbers(self, node: ast.expr) -> Floats:
+        value = self.single(node)
         if isinstance(value, Levels):
             raise InputError(
                 f"formula needs numbers in {self.spelled(node)}, which "
                 f"{value.doubt or 'holds categories'}; convert it in SQL, as with TRY_CAST"
             )
-        if value.ndim > 1:
-            raise self._misuse(node)
         return value
 
     def base_level(self, node: ast.expr) -> str | None:
@@ -147,9 +152,9 @@ class Evaluator:
         if name in _ELEMENTWISE:
             return np.asarray(_ELEMENTWISE[name](self.numbers(first)))
         if name == "C":
-            return as_levels(self.value(first))
+            return as_levels(self.single(first))
         if name == "lag":
-            return self.value(first).take(self._earlier(node))
+            return self.single(first).take(self._earlier(node))
         x = self.numbers(first)
         if name in ("scale", "center"):
             mean, spread = self._learn(node, x, lambda x: [x.mean(), x.std(ddof=1) or 1.0])
@@ -183,7 +188,7 @@ class Evaluator:
             and right.id.startswith("s")
             and type(op) in (ast.Eq, ast.NotEq)
         ):
-            levels = as_levels(self.value(left))
+            levels = as_levels(self.single(left))
             matches = np.array([name == self._level(right) for name in levels.names] + [False])
             return np.asarray(matches[levels.codes] == isinstance(op, ast.Eq), dtype=float)
         one, other = self.numbers(left), self.numbers(right)

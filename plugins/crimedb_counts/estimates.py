@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import gammaln
 
-from crimedb import Design, Numbers
+from crimedb import Design, InputError, Numbers
 from crimedb_counts import nb2
 
 CONVERGED = 1e-8
@@ -47,7 +47,12 @@ class Estimate:
 
 def whole_offset(design: Design, exposure: Numbers | None) -> Numbers:
     offset = np.zeros(len(design.rows)) if design.offset is None else design.offset
-    return offset if exposure is None else offset + np.log(exposure[design.rows])
+    if exposure is None:
+        return offset
+    logs = np.log(exposure[design.rows])
+    if offset.any() and np.allclose(offset, logs):
+        raise InputError("exposure repeats the formula's offset() and would count twice; drop one")
+    return np.asarray(offset + logs)
 
 
 def pearson_terms(y: Numbers, mean: Numbers) -> Numbers:

@@ -160,6 +160,11 @@ def test_missing_rows_go_before_levels_and_cuts_are_learned(con):
     assert design(con, formula, source=holes) == kept | {"n_dropped": 30 - kept["n"]}
 
 
+def test_a_lag_of_several_columns_is_refused(con):
+    with refused("can't compute poly"):
+        design(con, "y ~ lag(poly(z, 2))", ", period := x")
+
+
 def test_lag_respects_gaps(con):
     result = design(con, "y ~ 0 + lag(z, 2)", ", period := x", "FROM t WHERE x <> 10")
     usable = DATA[(DATA.x > 2) & ~DATA.x.isin([10, 11, 12])]
@@ -186,6 +191,8 @@ def test_lag_respects_gaps(con):
         ("y ~ x:offset(z)", "inside a term"),
         ("y ~ C(k, 'q')", "no level 'q'"),
         ("y ~ poly(year, 3)", "too few different values"),
+        ("y ~ C(poly(x, 2))", "can't compute poly"),
+        ("poly(y, 2) ~ x", "on its left side"),
         ("y ~ as_text", "text that holds numbers and '.'"),
         ("y ~ day", "is a date or time"),
         ("y ~ x + z + I(x - 2 * z)", r"I\(x - 2 \* z\) is collinear with x, z"),

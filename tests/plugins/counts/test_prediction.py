@@ -42,6 +42,22 @@ def test_intervals_cover_new_rows(con, family, y):
     assert [row["total"], row["spread"], row["gap"]] == pytest.approx([1, 1, 0], abs=0.06)
 
 
+def test_a_blank_column_of_counts_is_unknown_whatever_its_type(con):
+    row = one(
+        con,
+        f"""WITH m AS (FROM {FIT.format("")}),
+                 new AS (SELECT * REPLACE (NULL::VARCHAR AS y) FROM t LIMIT 1)
+            FROM count_predict(m, new, exposure := size)""",
+    )
+    assert row["expected"] > 0 and row["residual"] is None
+
+
+@pytest.mark.parametrize("by", ["", ", by := year"])
+def test_an_exposure_is_not_counted_twice(con, by):
+    with refused("would count twice"):
+        one(con, f"FROM nb_fit(t, 'y ~ x + offset(log(size))', exposure := size{by})")
+
+
 def test_a_model_survives_parquet_and_a_new_process(con, tmp_path):
     con.execute(f"""COPY (FROM {FIT.format("")}) TO '{tmp_path}/m.parquet';
                     COPY (SELECT x, kind, size FROM t LIMIT 3) TO '{tmp_path}/new.parquet'""")
