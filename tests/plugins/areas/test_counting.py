@@ -47,7 +47,9 @@ def test_the_index_agrees_with_geos(seed):
     x, y = random.random((2, 3000)) * 12 - 1
     # Rays that pass through vertices are the classic failure.
     y[:500] = random.choice(shapely.get_coordinates(areas)[:, 1], 500)
-    starts, found = AreaIndex(areas).locate(x, y)
+    index = AreaIndex(areas)
+    index.locate(x + 0.004, y - 0.003)  # What the index remembers must hold for neighbours too.
+    starts, found = index.locate(x, y)
     inside = np.zeros((len(x), len(areas)), bool)
     inside[np.repeat(np.arange(len(x)), np.diff(starts)), found] = True
     assert np.array_equal(inside, shapely.contains_xy(areas, x[:, None], y[:, None]))
