@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import crimedb
 from crimedb import literal
-from crimedb_readers import dates
+from crimedb_readers import dates, numbers
 from crimedb_readers.sources import Connection
 
 TIME_OF = {
@@ -13,6 +13,8 @@ TIME_OF = {
     "reported_at": "reported_time",
 }
 DAY_AND_MONTH_IN_FIGURES = r"^\d\d?[-/. ]+\d\d?[-/. ]+\d"
+# A spreadsheet writes the time 2130 as 2,130.
+WITH_THOUSANDS = rf"(1[,.{numbers.GAPS}]\d|2[,.{numbers.GAPS}][0-3])[0-5]\d"
 EVIDENCE_ROWS = 200_000
 
 
@@ -113,4 +115,6 @@ def time(text: str, is_hours: bool) -> str:
         WHEN contains({text}, ':') THEN coalesce({dates.clock(text)}, {dates.clock(dated)})
         WHEN {number} <= 2400 AND {number} % 100 < 60
             AND (NOT contains({text}, '.') OR suffix({text}, '.0'))
-            THEN to_minutes({number} // 100 * 60 + {number} % 100) END"""
+            THEN to_minutes({number} // 100 * 60 + {number} % 100)
+        WHEN regexp_full_match({text}, {literal(WITH_THOUSANDS)})
+            THEN to_minutes(({text}[1] || {text}[3])::INTEGER * 60 + {text}[4:5]::INTEGER) END"""

@@ -18,22 +18,61 @@ DRIVERS = {
     ".shp": "ESRI Shapefile",
     ".zip": "ESRI Shapefile",
 }
+SHAPEFILES = (".shp", ".zip")
+HIGH_BYTES = bytes(range(128, 256))
 LON_LAT = "EPSG:4326"
 
 
-def scan(path: Path, layer: str | None, encoding: str | None) -> str:
+def scan(
+    con: duckdb.DuckDBPyConnection, path: Path, layer: str | None, encoding: str | None
+) -> str:
     suffix = path.suffix.lower()
-    location, options = str(path), f"allowed_drivers = [{literal(DRIVERS[suffix])}]"
+    driver = f"allowed_drivers = [{literal(DRIVERS[suffix])}]"
+    if suffix == ".gpkg":
+        chosen = _choose_layer(path, _packaged_layers(path), layer)
+        return _features(str(path), f"{driver}, layer = {literal(chosen)}")
+    if suffix not in SHAPEFILES:
+        return _features(str(path), driver)
+    location = str(path)
+    code_page: Path | zipfile.Path = path.with_suffix(".cpg")
     if suffix == ".zip":
         shapefiles = _zipped_shapefiles(path)
-        location = f"/vsizip/{path}/{shapefiles[_choose_layer(path, list(shapefiles), layer)]}"
-    elif suffix == ".gpkg":
-        options += f", layer = {literal(_choose_layer(path, _packaged_layers(path), layer))}"
-    if encoding and suffix in (".shp", ".zip"):
-        options += f", open_options = [{literal(f'ENCODING={encoding}')}]"
+        member = shapefiles[_choose_layer(path, list(shapefiles), layer)]
+        location, code_page = f"/vsizip/{path}/{member}", zipfile.Path(path, member[:-3] + "cpg")
+    plain = _features(location, driver)
+    described = con.execute(f"DESCRIBE {plain}").fetchall()
+    texts = [identifier(name) for name, kind, *_ in described if kind == "VARCHAR"]
+    is_broken = f"try(decode(encode(concat_ws(' ', {', '.join(texts)})))) IS NULL"
+    if not texts or not con.execute(f"SELECT 1 FROM {plain} WHERE {is_broken} LIMIT 1").fetchall():
+        return plain
+    # This GDAL decodes Latin-1 alone, and passes other bytes on as if they were UTF-8.
+    if encoding is None and code_page.is_file():
+        encoding = code_page.read_text(encoding="latin-1").strip().removeprefix("ANSI ")
+    meanings = literal(_upper_half(path, encoding))
+    decoded = (
+        f"translate({each}, {literal(HIGH_BYTES.decode('latin-1'))}, {meanings}) AS {each}"
+        for each in texts
+    )
+    as_latin = _features(location, f"{driver}, open_options = ['ENCODING=ISO-8859-1']")
+    return f"(SELECT * REPLACE ({', '.join(decoded)}) FROM {as_latin})"
+
+
+def _features(location: str, options: str) -> str:
     # OGC_FID is GDAL's row number, and no attribute of the file.
     return (
         f"(SELECT COLUMNS(lambda c: c <> 'OGC_FID') FROM ST_Read({literal(location)}, {options}))"
+    )
+
+
+def _upper_half(path: Path, encoding: str | None) -> str:
+    """What the bytes beyond ASCII stand for, in an encoding with one byte for each character."""
+    with contextlib.suppress(LookupError):
+        meanings = HIGH_BYTES.decode(encoding or "utf-8", errors="replace")
+        if len(meanings) == len(HIGH_BYTES) and len(set(meanings)) > len(HIGH_BYTES) / 2:
+            return meanings
+    raise crimedb.InputError(
+        f"{path.name!r} has text that is not UTF-8; give its encoding, such as 'cp1252', or save "
+        "it as UTF-8 if that has several bytes to a character"
     )
 
 

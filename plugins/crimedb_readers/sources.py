@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,10 +61,17 @@ def examining(paths: Sequence[Path]) -> Iterator[Connection]:
     try:
         with crimedb.side_connection() as con:
             yield con
+    except duckdb.PermissionException:
+        raise crimedb.InputError(
+            f"{paths[0].name!r} is read through a copy or an archive, which is closed to this "
+            f"connection; add {tempfile.gettempdir()!r} to allowed_directories, or unzip it"
+        ) from None
     except duckdb.Error as error:
         which = repr(paths[0].name) if len(paths) == 1 else "one of the files"
         # DuckDB goes on to suggest options of its own readers.
         cause = re.split(r"\n\s*(?:Possible|LINE \d)", str(error))[0].split("Error: ", 1)[-1]
+        if own := re.match(r"read_\w+: (.*)", cause):  # Our own SQL has raised it.
+            raise crimedb.InputError(own[1]) from None
         file = re.search(r"\n\s*file = (.*)", str(error))
         raise crimedb.InputError(
             f"can't read {repr(Path(file[1]).name) if file else which} "
@@ -77,7 +85,7 @@ def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> li
     for path in paths:
         suffix = path.suffix.lower()
         if suffix in maps.DRIVERS:
-            sql = maps.scan(path, settings.layer, settings.encoding)
+            sql = maps.scan(con, path, settings.layer, settings.encoding)
             sources.append(_typed(con, path, sql, settings.crs))
         elif suffix in (".parquet", ".geoparquet", *copies.SURVEYS):
             stored = path

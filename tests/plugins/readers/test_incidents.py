@@ -130,10 +130,16 @@ def test_a_wrong_call_is_explained(read, options, message):
         read("no,lon,lat\nA1,1,2\n", options)
 
 
+def test_times_of_day_in_any_spelling(read):
+    times = ["2130", "2130.0", '"2,130"', "2.130", "21:30", "9:30 pm", "1899-12-31 21:30:00"]
+    found = read(LAPD + "".join(f",,01/20/2020,{each},1,20,M,34,-118,\n" for each in times))
+    assert {row["occurred_at"] for row in found} == {datetime(2020, 1, 20, 21, 30)}
+
+
 def test_bare_hours_and_a_total_row(read):
     text = "day,hour\n2024-01-31,17\n2024-01-31,0\nTotal,\n"
     mapping = "mapping := {occurred_at: 'day', occurred_time: 'hour'}"
-    with refused("give total_row"):
+    with refused("read_incidents: a row begins with 'Total' and may"):
         read(text, mapping)
     assert [row["occurred_at"].hour for row in read(text, mapping + ", total_row := 'drop'")] == [
         17,

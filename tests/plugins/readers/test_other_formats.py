@@ -90,6 +90,24 @@ def test_a_zipped_shapefile_takes_the_crs_that_it_lacks(con, tmp_path):
     assert one(con, found + ", crs := 'epsg:27700')")["crs"] == "EPSG:27700"
 
 
+def test_a_shapefile_in_an_old_encoding(con, tmp_path):
+    con.execute(f"""COPY (SELECT 'Abaete' AS name, '{SQUARE.wkt}'::GEOMETRY AS geom)
+        TO '{tmp_path}/a.shp' (FORMAT gdal, DRIVER 'ESRI Shapefile')""")
+    table = bytearray((tmp_path / "a.dbf").read_bytes().replace(b"Abaete", b"Abaet\xe9"))
+    table[29] = 0  # The header no longer names a code page.
+    (tmp_path / "a.dbf").write_bytes(table)
+    with refused("give its encoding"):
+        con.execute(f"FROM read_areas('{tmp_path}/a.shp')").fetchall()
+    names = f"SELECT name FROM read_areas('{tmp_path}/a.shp', encoding := 'cp1252')"
+    assert column(con, names) == ["Abaeté"]
+    (tmp_path / "a.cpg").write_text("1251")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for suffix in ("shp", "shx", "dbf", "cpg"):
+            archive.write(tmp_path / f"a.{suffix}", f"a.{suffix}")
+    for name in ("a.shp", "a.zip"):
+        assert column(con, f"SELECT name FROM read_areas('{tmp_path}/{name}')") == ["Abaet\u0439"]
+
+
 def test_a_crs_is_never_contradicted_or_taken_on_trust(con, tmp_path):
     degrees = write_geojson(tmp_path / "a.geojson", SQUARE)
     metres = write_geojson(tmp_path / "b.geojson", shapely.box(430e3, 433e3, 431e3, 434e3))

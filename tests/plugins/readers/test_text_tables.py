@@ -141,6 +141,8 @@ def test_closed_folders_stay_closed(tmp_path):
     config = {"allowed_directories": [str(tmp_path / "open")], "enable_external_access": False}
     with crimedb.connect(config=config) as con:
         assert rows(con, f"FROM read_table('{tmp_path}/open/a.csv')") == [{"a": 1, "b": 2}]
+        with refused("through a copy.*allowed_directories"):
+            con.execute(f"FROM read_table('{tmp_path}/open/a.csv', encoding := 'cp1252')")
         (tmp_path / "open/link.csv").symlink_to(tmp_path / "closed/a.csv")
         for path in ("closed/a.csv", "*/a.csv", "open/*.csv"):
             with refused("closed to this connection"):
