@@ -144,5 +144,5 @@ def _refuse_cells_without_records(cells: Positions, census: Census, left_out: li
             raise crimedb.CannotAnalyzeError(
                 f"constraints counts people whose {variable} is {quoted(labels)}, but survey has "
                 f"no such record with a weight{f' ({causes})' * bool(causes)}; spell the category "
-                "alike in both, or merge it with another"
+                "alike in both, merge it with another, or drop it if it is a total"
             )

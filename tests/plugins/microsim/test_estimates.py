@@ -179,3 +179,12 @@ def test_the_ranking_finds_what_the_tables_miss(city):
         assert left_out in " ".join(found[0]["notes"])
     with refused("outcome is the same in every record"):
         rows(city, "FROM rank_survey_variables(survey, few, id > 0)")
+
+
+def test_a_total_among_the_categories_is_named(con):
+    with refused("whose kind is 'Total'.* drop it if it is a total"):
+        con.execute("""
+            WITH s AS (SELECT 'a' AS kind, 1 AS victim),
+                 c AS (SELECT 1 AS zone, 'kind' AS variable, unnest(['a', 'Total']) AS category,
+                              9 AS count)
+            FROM small_area_estimates(s, c, victim)""").fetchall()
