@@ -94,7 +94,9 @@ def _tiles(edges: Floats, origin: Floats, extent: Floats) -> tuple[Any, ...]:
         (north, east, 1),
     ):
         np.add.at(marks, (row, column), np.int32(sign))
-    return scale, np.where(marks.cumsum(axis=0).cumsum(axis=1) > 0, MIXED, UNSEEN).astype(np.int32)
+    for axis in (0, 1):
+        marks.cumsum(axis, out=marks)
+    return scale, np.where(marks > 0, np.int32(MIXED), np.int32(UNSEEN))
 
 
 def _edges(polygons: NDArray[np.object_]) -> tuple[Floats, Integers]:

@@ -129,12 +129,11 @@ def _heaps(tallies: Tallies) -> Iterator[Finding]:
     span = np.arange(days[0], days[-1] + 1)
     firsts = np.mean(span == span.astype("datetime64[M]")) if len(span) > 1 else 0
     # People round to the hour, so a placeholder must stand out from the other hours.
-    hours, timed = _count(tallies, "on_the_hour"), _count(tallies, "timed")
-    midnight = _count(tallies, "heaped_at_midnight")
+    has_times = _count(tallies, "heaped_at_midnight") < _count(tallies, "timed")
     for name, size, chance, excess in (
         ("heaped_on_first", _count(tallies, "dated"), max(firsts, 12 / 365), HEAP_RATIO),
-        ("heaped_at_noon", hours, 1 / 24, HEAP_RATIO**2),
-        ("heaped_at_midnight", hours if midnight < timed else 0, 1 / 24, HEAP_RATIO**2),
+        ("heaped_at_noon", _count(tallies, "on_the_hour"), 1 / 24, HEAP_RATIO**2),
+        ("heaped_at_midnight", _count(tallies, "near_the_hour") * has_times, 1 / 24, HEAP_RATIO**2),
     ):
         count, expected = _count(tallies, name), size * chance
         if size and count > excess * expected and binom.sf(count - 1, size, chance) < HEAP_P_VALUE:

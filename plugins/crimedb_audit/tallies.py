@@ -42,6 +42,7 @@ ROW_TALLIES = {
     "heaped_at_noon": (f"{HAS_TIME} AND occurred_at::TIME = '12:00'", "occurred_at"),
     "heaped_at_midnight": (f"{HAS_TIME} AND occurred_at::TIME <= '00:01'", "occurred_at"),
     "on_the_hour": (f"{HAS_TIME} AND minute(occurred_at) = 0", "NULL"),
+    "near_the_hour": (f"{HAS_TIME} AND minute(occurred_at) <= 1", "NULL"),
     "reported_before_occurred": (_is_before_start("reported_at"), DELAY),
     "ends_before_start": (
         _is_before_start("occurred_until"),

@@ -22,6 +22,12 @@ def test_clean_data_raises_no_alarm(con):
     assert rows(con, f"WITH t AS ({extracts}) FROM audit_incidents(t, by := seed)") == []
 
 
+def test_times_to_the_minute_show_no_heap(con):
+    minutes = "range(DATE '2023-01-01', DATE '2023-04-01', to_minutes(1))"
+    con.execute(f"CREATE TABLE t AS SELECT range AS occurred_at FROM {minutes}")
+    assert audit(con) == {}
+
+
 @pytest.mark.parametrize(
     ("damage", "finding", "count"),
     [
