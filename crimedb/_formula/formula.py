@@ -96,6 +96,19 @@ class Design:
         return building.spell_out(self.state)
 
     @property
+    def columns(self) -> dict[str, list[int]]:
+        """For each of the table's columns on the right side, where it enters `matrix`."""
+        from crimedb._formula.evaluation import columns_in
+
+        found: dict[str, list[int]] = {}
+        for term in self.state["terms"]:
+            for number in sorted({n for factor in term["factors"] for n in columns_in(factor)}):
+                found.setdefault(self.state["columns"][number], []).extend(
+                    self.terms[term["label"]]
+                )
+        return found
+
+    @property
     def removable_terms(self) -> list[str]:
         """The terms that no other term contains, and that don't stand in for the intercept."""
         stored = {term["label"]: term for term in self.state["terms"]}

@@ -17,6 +17,10 @@ class Matrix(crimedb.Model):
     sums: Annotated[Any, crimedb.SqlType("DOUBLE[]")]
 
 
+class Entries(crimedb.Summary):
+    found: str
+
+
 class Links(crimedb.Table):
     parent: crimedb.Texts
 
@@ -289,3 +293,17 @@ def test_terms_need_no_left_side(terms):
     with crimedb.connect(plugins=[names_of]) as con:
         query = f"WITH t AS (FROM range(1, 5) r(x)) SELECT name FROM names_of(t, '{terms}')"
         assert column(con, query) == ["log(x)"]
+def test_a_design_knows_where_each_column_enters():
+    @crimedb.table_function
+    def entries(source: crimedb.Frame, formula: crimedb.Formula) -> Entries:
+        """List them.
+
+        Example:
+            FROM entries(t, 'y ~ x')
+        """
+        return Entries(found=json.dumps(formula.design(source).columns))
+
+    with crimedb.connect(plugins=[entries]) as other:
+        other.execute("CREATE TABLE t AS SELECT i y, i + 1 x, 'k' || i % 3 k FROM range(9) t(i)")
+        [found] = column(other, "SELECT found FROM entries(t, 'y ~ log(X) + k + x:k')")
+    assert json.loads(found) == {"x": [1, 4, 5, 6], "k": [2, 3, 4, 5, 6]}
