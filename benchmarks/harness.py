@@ -15,11 +15,15 @@ SECONDS_PER_CASE = 10
 
 @dataclass(frozen=True)
 class Race:
-    """Two ways to do one job, and a check that their answers agree."""
+    """Two ways to do one job, and a check that their answers agree.
+
+    A slow peer may do a part of the job, and its time is then multiplied by `peer_factor`.
+    """
 
     ours: Callable[[], Any]
     peer: Callable[[], Any]
     agree: Callable[[Any, Any], bool]
+    peer_factor: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ def measure(chosen: Case, scale: float) -> Timing:
     ):
         ours.append(_seconds(race.ours))
         peer.append(_seconds(race.peer))
-    return Timing(chosen, statistics.median(ours), statistics.median(peer))
+    return Timing(chosen, statistics.median(ours), race.peer_factor * statistics.median(peer))
 
 
 def _seconds(work: Callable[[], Any]) -> float:

@@ -12,7 +12,7 @@ crimes AS (
 ),
 odds AS (
     SELECT *, -1.8 + 1.3 * (victim_age < 18)::INTEGER
-              + 1.6 * (md5_number_lower('crowding' || area) / 2 ^ 64 - 0.5)
+              + 2.4 * (md5_number_lower('crowding' || area) / 2 ^ 64 - 0.5)
               + 1.8 * exp(-((east - 15) ^ 2 + (north - 8) ^ 2) / 24) AS log_odds
     FROM crimes
 ),

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 import crimedb
-from crimedb_delays.law import Floats, Law
+from crimedb_delays.law import Floats, Law, scale_band
 from crimedb_delays.tally import MAX_DAYS, Tally, tally_sql
 
 Days = Annotated[int, crimedb.Range(at_least=0, at_most=MAX_DAYS)]
@@ -81,8 +81,7 @@ def delay_shares(
             at, known = np.minimum(within, law.longest), ~(is_long | is_cut)
             own[:, known] = law.band()[:, at[known]]
             if tally.whole_share > 0 and np.isfinite(tally.whole_variance):
-                band = law.band(tally.whole_share, tally.whole_variance)
-                comparable[:, known] = band[:, at[known]]
+                comparable = scale_band(own, tally.whole_share, tally.whole_variance)
             _note_condition(law, known)
             crimedb.note(
                 f"No share: these crimes are at most {law.longest:,} days old at as_of, so a "

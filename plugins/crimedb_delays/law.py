@@ -49,15 +49,23 @@ class Law:
         """Of log(share)."""
         return np.append(np.cumsum(self.terms[:0:-1])[::-1], 0.0)
 
-    def band(self, factor: float = 1.0, more_variance: float = 0.0) -> Floats:
-        """The rows share, low and high, after scaling by an independent estimate.
+    def band(self) -> Floats:
+        """The rows share, low and high.
 
         It is Wilson's interval for the number of untruncated crimes that would be as precise.
         """
-        share, variance = self.share * factor, self.variance + more_variance
+        share, variance = self.share, self.variance
         # At 0 and 1 Greenwood's variance says nothing, so count the crimes that could have shown.
         size = np.where(share > 0, np.append(self.at_risk[1:], 0), self.at_risk.max()).astype(float)
         np.divide(1 - share, share * variance, out=size, where=share * variance > 0)
         center = (size * share + Z**2 / 2) / (size + Z**2)
         half = Z * np.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)
         return np.array([share, np.clip(center - half, 0, share), np.clip(center + half, share, 1)])
+
+
+def scale_band(band: Floats, factor: float, variance: float) -> Floats:
+    """Multiply by an estimate whose logarithm has this variance. The margins add in quadrature."""
+    share, low, high = band
+    margin = Z * np.sqrt(variance) * share
+    low, high = share - np.hypot(share - low, margin), share + np.hypot(high - share, margin)
+    return np.clip(factor * np.array([share, low, high]), 0, 1)

@@ -293,6 +293,8 @@ def test_terms_need_no_left_side(terms):
     with crimedb.connect(plugins=[names_of]) as con:
         query = f"WITH t AS (FROM range(1, 5) r(x)) SELECT name FROM names_of(t, '{terms}')"
         assert column(con, query) == ["log(x)"]
+
+
 def test_a_design_knows_where_each_column_enters():
     @crimedb.table_function
     def entries(source: crimedb.Frame, formula: crimedb.Formula) -> Entries:

@@ -82,6 +82,13 @@ def test_months_are_comparable_although_they_show_different_delays(con):
     assert "at most 28 days old" in found[11]["notes"][0]
 
 
+def test_a_small_group_with_no_late_report_keeps_a_wide_interval(con):
+    create_reports(con, [0] * 1000 + [50] * 5, [0] * 999 + [100] + [0] * 5)
+    small = rows(con, "FROM delay_shares(t, o, r, within_days := 30, by := o)")[1]
+    assert small["comparable_share"] == pytest.approx(0.999)
+    assert small["comparable_low"] == pytest.approx(small["ci_low"], abs=0.01)
+
+
 def test_bad_delays_are_counted_and_move_no_date(con):
     con.execute("""CREATE TABLE t AS SELECT o::DATE AS o, r::DATE AS r FROM (VALUES
         ('2020-01-01', '2020-01-01'), ('2020-01-01', '2020-03-01'), ('2020-02-01', NULL),

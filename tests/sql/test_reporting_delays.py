@@ -1,0 +1,42 @@
+import pytest
+from click.testing import CliRunner
+
+import crimedb
+from crimedb._cli import main
+from support import ROOT, column, one
+
+
+def run(command, script, path, *options):
+    arguments = [command, str(ROOT / "sql" / script), "--db", str(path), "--set", "folds=2"]
+    result = CliRunner().invoke(main, [*arguments, *options])
+    assert result.exit_code == 0, result.output
+
+
+def test_the_study_finds_what_was_planted(tmp_path):
+    path, report = tmp_path / "study.duckdb", tmp_path / "study.html"
+    run("report", "reporting_delays.sql", path, "-o", str(report))
+    assert "Days since the crime" in report.read_text(encoding="utf-8")
+    with crimedb.connect(path) as con:
+        month = "grp = 'within 30 days'"
+        assert min(column(con, f"SELECT r2 FROM area_model WHERE {month} OFFSET 1")) > 0.1
+        ranked = column(con, f"SELECT feature FROM importance WHERE {month} LIMIT 3")
+        assert set(ranked) == {"victim_age", "geom", "percent_crowded"}
+        assert one(con, "FROM calendar ORDER BY within_30_days LIMIT 1")["day"] == "the 1st"
+        # 6,000 crimes in 730 days, and 80% of them at homes and workplaces.
+        last = one(con, "FROM nowcast ORDER BY month DESC LIMIT 1")
+        assert last["reported_so_far"] < 130 < last["expected_total"]
+        assert last["expected_total"] == pytest.approx(4800 * 31 / 730, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("script", "areas"), [("reporting_delays", 77), ("reporting_delays_la", 169)]
+)
+def test_the_study_runs_on_the_public_files(shared, tmp_path, script, areas):
+    path = tmp_path / "city.duckdb"
+    run("run", f"prepare/{script}.sql", path, "--set", f"folder={shared / 'data'}")
+    run("run", "reporting_delays.sql", path)
+    with crimedb.connect(path) as con:
+        assert column(con, "SELECT count(*) FROM area_traits") == [areas]
+        assert column(con, "SELECT count(*) FROM calendar WHERE n < 5") == [0]
+        assert column(con, "SELECT count(r2) FROM area_model") == [8]
+        assert column(con, "SELECT count(auc) FROM event_model WHERE features = 'all'") == [6]
