@@ -77,7 +77,7 @@ def classify_cv(
     crimedb.check_limit(len(outcome), MAX_EVENTS, "events", "take a sample with USING SAMPLE")
     if (rarer := int(min(outcome.sum(), len(outcome) - outcome.sum()))) < folds:
         raise crimedb.CannotAnalyzeError(
-            f"the rarer value of {name} is in only {rarer} rows, for {folds} folds; add rows or "
+            f"the rarer value of {name} has a count of {rarer}, for {folds} folds; add rows or "
             "ask for fewer folds"
         )
     features, columns = _with_place(sample)

@@ -23,8 +23,8 @@ SELECT precinct::INTEGER AS area, geom FROM read_areas(file('nyc_areas/precincts
 CREATE TABLE tracts AS
 SELECT geom, TotalPop AS population, 100 * Women / nullif(TotalPop, 0) AS percent_women,
        Hispanic AS percent_hispanic, Black AS percent_black, Asian AS percent_asian,
-       Income AS income, Poverty AS percent_poor, Unemployment AS percent_unemployed,
+       replace(rtrim(Income, '+'), ',', '')::DOUBLE AS income, Poverty AS percent_poor, Unemployment AS percent_unemployed,
        Professional AS percent_professional
 FROM read_areas(file('nyc_areas/tracts_2010.shp'))
-JOIN read_csv(file('nyc_areas/tracts_acs.csv'))
+JOIN read_csv(file('nyc_areas/tracts_acs.csv'), nullstr := ['', '(X)'])
   ON CensusTract::VARCHAR = '36' || ['061', '005', '047', '081', '085'][BoroCode::INTEGER] || CT2010;
