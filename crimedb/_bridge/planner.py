@@ -23,9 +23,11 @@ def read_options(function: Function, as_json: str) -> dict[str, Any]:
     }
 
 
-def write_query(function: Function, chosen: dict[str, Any]) -> Query[Any]:
+def write_query(function: Function, chosen: dict[str, Any], by: bool = False) -> Query[Any]:
     """Call a function that is written as SQL."""
     tables = {table.name: Relation(macros.table_sql(table.name)) for table in function.tables}
+    if by and function.grouped:
+        tables[function.grouped].is_grouped = True
     columns = {column.name: Column(macros.column_sql(column)) for column in function.columns}
     own = {each.name: chosen[each.name] for each in function.options if each is not CRS_OPTION}
     query = function.python(**tables, **(columns | geometry_sql.arguments(function, chosen)), **own)
@@ -45,7 +47,7 @@ def plan(function: Function, token: str, as_json: str, by: bool) -> str:
             table.name: packing.pack_table(function, table, by, chosen) for table in function.tables
         }
         return _shape(function, _through_python(function, call, packed, by, crs), by)
-    query = write_query(function, chosen)
+    query = write_query(function, chosen, by)
     # The line break ends any comment that the query closes with.
     rows = f"({query.sql}\n)"
     if query.lookup:

@@ -41,8 +41,11 @@ class Relation(str):
         group: SQL for each row's `by` value, on the table that `by` groups. It is NULL without
             `by`, so one query serves both.
         row: SQL for each row's number, on the table whose rows a per-row function returns.
+        is_grouped: Whether this call groups it, for the SQL alone and not for `then`. Leaving a
+            NULL `group` out of a `GROUP BY` can halve its time.
     """
 
+    is_grouped = False
     group = GROUP
     row = ROW
 

@@ -263,3 +263,19 @@ def test_a_reader_decides_its_columns_when_the_query_is_bound(con, tmp_path):
     assert rows(con, f"FROM read_first_column({crimedb.literal(path)})") == [{'odd "name': 1}]
     with refused("path 'absent.csv' is not a file"):
         rows(con, "FROM read_first_column('absent.csv')")
+
+
+def test_a_query_knows_whether_its_table_is_grouped():
+    @crimedb.table_function
+    def is_grouped(source: crimedb.Relation) -> crimedb.Query[Any]:
+        """Say so.
+
+        Example:
+            FROM is_grouped(t)
+        """
+        return crimedb.Query(f"SELECT NULL AS grp, {source.is_grouped} AS answer")
+
+    with crimedb.connect(plugins=[is_grouped]) as con:
+        con.execute("CREATE TABLE t AS SELECT 1 AS x")
+        assert con.execute("SELECT answer FROM is_grouped(t)").fetchall() == [(False,)]
+        assert con.execute("SELECT answer FROM is_grouped(t, by := x)").fetchall() == [(True,)]
