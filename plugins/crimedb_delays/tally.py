@@ -33,23 +33,26 @@ def tally_sql(
     if since and as_of and since > as_of:
         raise crimedb.InputError(f"since ({since}) is after as_of ({as_of}); swap or correct them")
     last_day = crimedb.literal(as_of or LAST_DAY)
+    group = "grp" if source.is_grouped else "NULL AS grp"
     return f"""
         WITH dates AS NOT MATERIALIZED (
             SELECT {source.group} AS grp, {_as_date(name, "occurred", occurred)} AS occurred,
                 {_as_date(name, "reported", reported)} AS reported
             FROM {source}),
         occurrences AS MATERIALIZED (
-            SELECT grp, occurred, count(*) AS n, min(reported) AS first, max(reported) AS last
+            SELECT {group}, occurred, count(*) AS n, min(reported) AS first, max(reported) AS last
             FROM dates
-            WHERE reported - occurred BETWEEN 0 AND {IMPOSSIBLE_DELAY - 1}
-                AND reported <= {last_day}
+            -- Comparing dates is quicker than subtracting them, and settles nearly every row.
+            WHERE occurred <= reported AND reported <= {last_day}
+                AND (occurred > '1960-01-01' AND reported < '2059-01-01'
+                    OR reported - occurred < {IMPOSSIBLE_DELAY})
             GROUP BY ALL),
         bounds AS MATERIALIZED (
             SELECT coalesce({crimedb.literal(since)}, min(first)) AS since,
                 {last_day if as_of else "max(last)"} AS as_of, max(occurred) AS last_crime
             FROM occurrences),
         delays AS (
-            SELECT grp, reported - occurred AS days, reported > {last_day} AS is_later,
+            SELECT {group}, reported - occurred AS days, reported > {last_day} AS is_later,
                 occurred >= (SELECT since FROM bounds) AS is_used, count(*) AS n
             FROM dates GROUP BY ALL),
         tally AS MATERIALIZED (
