@@ -54,6 +54,11 @@ class Shapes:
     def take(self, rows: NDArray[np.integer[Any]]) -> Shapes:
         return Shapes(self.geometries[rows], self.space)
 
+    def copy(self) -> Shapes:
+        import shapely
+
+        return Shapes(shapely.from_wkb(shapely.to_wkb(self.geometries)), self.space)
+
     def is_missing(self) -> NDArray[np.bool_]:
         import shapely
 

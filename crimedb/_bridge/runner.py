@@ -121,6 +121,9 @@ class _Call:
                 given, rows, len(selections[name].left_out)
             )
             columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
+            if not given.groups and any(each.groups for each in self.inputs.values()):
+                # Groups run side by side, and GEOS crashes if two use one prepared geometry.
+                columns |= {k: v.copy() for k, v in columns.items() if type(v) is _geometry.Shapes}
             fixed = {c.name: columns.pop(c.name, None) for c in given.table.fixed_columns}
             vars(table).update(fixed)
             arguments |= columns

@@ -140,3 +140,27 @@ def test_a_crs_of_heights_or_of_space_is_refused(con, crs):
     create_points(con, LONDON_LEEDS, tagged=False)
     with refused("not one for maps"):
         rows(con, METRES.format(f", crs := '{crs}'"))
+
+
+def test_groups_never_share_a_geometry():
+    """Preparing one that another thread is using crashes the process."""
+    seen = []
+
+    class Size(crimedb.Summary):
+        size: int
+
+    @crimedb.table_function
+    def collect(source: crimedb.Table, areas: crimedb.Table, geom: crimedb.Shapes) -> Size:
+        """Keep the shapes.
+
+        Example:
+            FROM collect(t, t, geom)
+        """
+        seen.extend(geom.geometries)
+        return Size(size=len(geom))
+
+    with crimedb.connect(plugins=[collect]) as con:
+        con.execute("CREATE TABLE t AS FROM demo_data('nc_counties') LIMIT 3")
+        rows(con, "FROM collect(t, t, geom, by := fips)")
+    assert len({id(shape) for shape in seen}) == 9
+    assert len({shape.wkb for shape in seen}) == 3
