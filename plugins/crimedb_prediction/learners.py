@@ -56,7 +56,7 @@ def _forest(size: int, is_binary: bool) -> dict[str, Any]:
         "bagging_freq": 1,
         "feature_fraction_bynode": 0.5,
         # A chance needs more rows than a mean does.
-        "min_data_in_leaf": max(3, int(size**0.5 / (2 if is_binary else 8))),
+        "min_data_in_leaf": max(5, int(size**0.5 / (2 if is_binary else 8))),
         "num_leaves": int(np.clip(size // 4, 4, 255)),
     }
 

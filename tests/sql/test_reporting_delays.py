@@ -18,7 +18,7 @@ def test_the_study_finds_what_was_planted(tmp_path):
     assert "Days since the crime" in report.read_text(encoding="utf-8")
     with crimedb.connect(path) as con:
         month = "grp = 'within 30 days'"
-        assert min(column(con, f"SELECT r2 FROM area_model WHERE {month} OFFSET 1")) > 0.1
+        assert one(con, f"FROM area_model WHERE {month} AND model = 'step 2'")["r2"] > 0.4
         ranked = column(con, f"SELECT feature FROM importance WHERE {month} LIMIT 3")
         assert set(ranked) == {"victim_age", "geom", "percent_crowded"}
         assert one(con, "FROM calendar ORDER BY within_30_days LIMIT 1")["day"] == "the 1st"
