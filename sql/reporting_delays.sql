@@ -74,11 +74,14 @@ FROM cases JOIN areas USING (area) GROUP BY ALL;
 
 CREATE TABLE neighbors AS FROM contiguity_weights(areas, area, geom);
 CREATE TABLE clusters AS
-WITH smoothed AS (FROM smooth_rates(area_cases, n_prompt, n, by := outcome))
-FROM local_moran(smoothed, area, smoothed_rate, neighbors, by := outcome, alpha := 0.1);
+WITH compared AS (
+    SELECT *, sum(n_prompt) OVER city / sum(n) OVER city AS usual
+    FROM area_cases WINDOW city AS (PARTITION BY outcome)
+)
+FROM local_moran(compared, area, (n_prompt / n - usual) * sqrt(n), neighbors, by := outcome, alpha := 0.1);
 
--- Local Moran on smoothed shares, at a false discovery rate of 10%. Low-low is a cluster of areas
--- where few report promptly.
+-- Local Moran, at a false discovery rate of 10%. Each area's gap from the city's share is scaled so
+-- that chance moves small areas no more than large ones. Low-low is a cluster of late reporting.
 -- @map(geom, cluster, by := outcome, label := area, suppress_small := 5, count := n,
 --      title := 'Clusters of prompt and of late reporting')
 SELECT area, areas.geom, outcome, n, cluster

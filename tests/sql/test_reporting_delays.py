@@ -19,6 +19,9 @@ def test_the_study_finds_what_was_planted(tmp_path):
     with crimedb.connect(path) as con:
         month = "grp = 'within 30 days'"
         assert one(con, f"FROM area_model WHERE {month} AND model = 'step 2'")["r2"] > 0.4
+        # The bump is centred in precinct 48.
+        late = column(con, "SELECT area FROM clusters WHERE cluster = 'low-low'")
+        assert {38, 48} <= set(late)
         ranked = column(con, f"SELECT feature FROM importance WHERE {month} LIMIT 3")
         assert set(ranked) == {"victim_age", "geom", "percent_crowded"}
         assert one(con, "FROM calendar ORDER BY within_30_days LIMIT 1")["day"] == "the 1st"
@@ -38,5 +41,6 @@ def test_the_study_runs_on_the_public_files(shared, tmp_path, script, areas):
     with crimedb.connect(path) as con:
         assert column(con, "SELECT count(*) FROM area_traits") == [areas]
         assert column(con, "SELECT count(*) FROM calendar WHERE n < 5") == [0]
+        assert column(con, "SELECT count(p_adjusted) > 120 FROM clusters") == [True]
         assert column(con, "SELECT count(r2) FROM area_model") == [8]
         assert column(con, "SELECT count(auc) FROM event_model WHERE features = 'all'") == [6]
