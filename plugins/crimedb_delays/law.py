@@ -68,4 +68,4 @@ def scale_band(band: Floats, factor: float, variance: float) -> Floats:
     share, low, high = band
     margin = Z * np.sqrt(variance) * share
     low, high = share - np.hypot(share - low, margin), share + np.hypot(high - share, margin)
-    return np.clip(factor * np.array([share, low, high]), 0, 1)
+    return np.asarray(np.clip(factor * np.array([share, low, high]), 0, 1))
