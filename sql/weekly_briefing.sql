@@ -57,25 +57,26 @@ SELECT finding, count, round(100 * share, 1) AS percent, detail FROM audit_incid
 -- Recent crimes are still being reported, so a plain comparison always shows a fall. Where the
 -- export has report dates, `previous` counts only what was known at the same stage.
 CREATE TABLE changes AS
+-- Here and below, a constant `by` turns a part that the data can't support into a note.
 WITH overall AS (SELECT * REPLACE ('all' AS area, 'all' AS offence) FROM incidents),
      parts AS (SELECT * REPLACE ('all' AS area) FROM incidents
                UNION ALL SELECT * REPLACE ('all' AS offence) FROM incidents UNION ALL FROM incidents)
 FROM period_change(overall, occurred_at, area := area, offence := offence, reported := known_on,
-                   as_of := getvariable('last_day'))
+                   as_of := getvariable('last_day'), by := 1)
 UNION ALL
 FROM period_change(parts, occurred_at, area := area, offence := offence, reported := known_on,
-                   as_of := getvariable('last_day'));
+                   as_of := getvariable('last_day'), by := 2);
 
 SELECT period, period_start, current, previous, round(100 * (ratio - 1)) AS percent_change,
        round(100 * (ci_low - 1)) AS at_least, round(100 * (ci_high - 1)) AS at_most, direction,
        notes || if(getvariable('has_reports'), [],
            ['The export has no report dates, so a fall may only be reports still to come.']) AS notes
-FROM changes WHERE area = 'all' AND offence = 'all' ORDER BY period_start DESC;
+FROM changes WHERE grp = 1 ORDER BY period_start DESC;
 
 -- Every area and offence is tested. These changes are more than the usual swings, at a false
 -- discovery rate of 5%:
 SELECT area, offence, period, current, previous, direction, round(p_adjusted, 4) AS p_adjusted
-FROM changes WHERE direction IN ('up', 'down') AND (area <> 'all' OR offence <> 'all')
+FROM changes WHERE direction IN ('up', 'down') AND grp = 2
 ORDER BY period_start DESC, changes.p_adjusted, area, offence;
 
 -- ### Reports still to come

@@ -94,7 +94,9 @@ def period_change(
                 {unless_absent(offence, f"{offence.as_key}::VARCHAR", "''")} AS offence,
                 count(*) AS size
             FROM {source} GROUP BY 1, 2, 3, 4, 5)"""
-    return crimedb.Query(sql, then=lambda rows: _compare(rows, days, year_to_date, baseline, alpha))
+    return crimedb.Query(
+        sql, then=lambda rows: _compare(rows, days, year_to_date, baseline, since is None, alpha)
+    )
 
 
 def _date(name: str, column: str) -> str:
@@ -105,7 +107,7 @@ def _date(name: str, column: str) -> str:
 
 
 def _compare(
-    rows: Any, days: list[int], year_to_date: bool, baseline: str, alpha: float
+    rows: Any, days: list[int], year_to_date: bool, baseline: str, doubts_start: bool, alpha: float
 ) -> Changes:
     from crimedb_trends import count_tests, periods
 
@@ -124,9 +126,15 @@ def _compare(
     counts = periods.Counts(
         codes, age, known_age, whole["size"].to_numpy(), (as_of - since).days + 1
     )
+    dates_seen = np.unique(whole["day"].to_numpy())
+    if len(dates_seen) > 1 and (dates_seen == dates_seen.astype("datetime64[M]")).all():
+        raise crimedb.CannotAnalyzeError(
+            "every date is the 1st, so occurred holds months and days can't be compared; count by "
+            "month and use control_bands"
+        )
     chosen = [periods.last_days(length, baseline == "last year") for length in dict.fromkeys(days)]
     chosen += [periods.year_to_date(as_of)] * year_to_date
-    parts = [periods.compare(counts, period, alpha) for period in chosen]
+    parts = [periods.compare(counts, period, doubts_start, alpha) for period in chosen]
     columns = {name: np.column_stack([part[name] for part in parts]).ravel() for name in parts[0]}
 
     def for_each_series(values: list[Any]) -> Any:
@@ -136,8 +144,8 @@ def _compare(
         return np.datetime64(as_of) - for_each_series(ages)
 
     crimedb.note(
-        f"The earlier period starts before the data does ({since}); if the data covers it, say so "
-        "with since.",
+        "The earlier period starts before the data does, or only stray incidents are that old; if "
+        "the data covers it, say so with since.",
         np.isnan(columns["previous"]),
     )
     crimedb.note(

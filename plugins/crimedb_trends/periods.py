@@ -14,6 +14,7 @@ HISTORY_DAYS = 2 * FIFTY_TWO_WEEKS
 LONGEST_BLOCK = 28
 ENOUGH_BLOCKS = 8
 LEAST_FREEDOM = 4
+STRAY_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,16 @@ class Counts:
         return counts.astype(float).reshape(self.series, blocks)
 
 
-def compare(counts: Counts, period: Period, alpha: float) -> dict[str, Any]:
+def compare(counts: Counts, period: Period, doubts_start: bool, alpha: float) -> dict[str, Any]:
     current = counts.in_blocks(0, period.length)[:, 0]
     previous = counts.in_blocks(period.shift, period.earlier_length, known_by=period.shift)[:, 0]
     dispersion, freedom, is_short = _dispersion(counts, min(period.length, LONGEST_BLOCK))
     exposure = period.length / period.earlier_length
     baseline = Baseline(previous, exposure, dispersion, freedom)
     low, high = baseline.ratio_interval(current, alpha)
-    is_covered = period.reach <= counts.span
+    older = counts.sizes[counts.age >= period.shift].sum()
+    has_only_strays = older + 1 < STRAY_SHARE * counts.sizes.sum()
+    is_covered = period.reach <= counts.span and not (doubts_start and has_only_strays)
     compared = {
         "previous": previous,
         "ratio": current / np.where(previous > 0, previous * exposure, np.nan),

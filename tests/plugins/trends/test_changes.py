@@ -82,6 +82,13 @@ def test_a_period_before_the_data_is_not_zero(con):
         assert "before the data does" in row["notes"][0]
 
 
+def test_a_few_stray_old_incidents_make_no_baseline(con):
+    daily(con, [3] + [0] * 30 + [100] * 7)
+    call = "SELECT direction FROM period_change(t, day{}) WHERE period = '7 days'"
+    assert column(con, call.format("")) == ["not tested"]
+    assert column(con, call.format(", since := '2023-01-01'")) == ["up"]
+
+
 def test_groups_share_the_last_day_of_the_whole_input(con):
     con.execute(CITY + " WHERE offence <> 'Robbery' OR occurred_at < '2024-06-01'")
     ends = "SELECT DISTINCT period_end FROM period_change(t, occurred_at, by := offence)"
@@ -92,6 +99,7 @@ def test_bad_calls_name_their_cause(con):
     con.execute(CITY)
     for arguments, message in [
         ("offence", "occurred holds '.*', which is not a date"),
+        ("date_trunc('month', occurred_at)", "holds months"),
         ("occurred_at, as_of := '2001-01-01'", "before the data begins"),
         ("occurred_at, area := premises", "every row lacks"),
         ("occurred_at, days := [], year_to_date := false", "ask for a period"),
