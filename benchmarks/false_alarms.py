@@ -48,15 +48,17 @@ def near_repeat(con: Any, random: np.random.Generator, rounds: int) -> float:
     return share(con, "p_adjusted <= 0.05", call, run=run, x=x, y=y, day=day)
 
 
-@study("concentration: 200 to 600 crimes, 1,000 places", crimes=200, places=1000)
-@study("concentration: 5,000 to 15,000 crimes, 100 places", crimes=5000, places=100)
+@study("concentration: 200 crimes, 1,000 places", crimes=200, places=1000)
+@study("concentration: 5,000 crimes, 100 places", crimes=5000, places=100)
 def concentration(con: Any, random: Any, rounds: int, crimes: int, places: int) -> float:
-    run, place = np.ogrid[:rounds, :places]
-    # Sets of one size would all be compared with the very same simulations.
-    sizes = random.integers(crimes, 3 * crimes, rounds)
-    crime = random.multinomial(sizes, np.full(places, 1 / places))
-    call = "concentration(noise, place, crime, simulations := 199, by := run)"
-    return share(con, "p_value <= 0.05", call, "run", run=run, place=place, crime=crime)
+    run, place = np.ogrid[:10, :places]
+    shares = []
+    # Under one seed, all the sets would be compared with the very same simulations.
+    for seed in range(rounds // 10):
+        crime = random.multinomial(crimes, np.full(places, 1 / places), 10)
+        call = f"concentration(noise, place, crime, simulations := 199, seed := {seed}, by := run)"
+        shares.append(share(con, "p_value <= 0.05", call, "run", run=run, place=place, crime=crime))
+    return float(np.mean(shares))
 
 
 @study("kde with hotspot_accuracy: the top 10% of the area")
@@ -130,7 +132,7 @@ def bands(con: Any, random: Any, rounds: int, mean: float, dispersion: float) ->
     "displacement_test: variance 4 times the mean, by week",
     dispersion=4,
     size=1,
-    options=", period := week",
+    options=", period := week, scale_controls := false",
 )
 @study(
     "displacement_test: the same, with controls 5 times as large",

@@ -9,7 +9,7 @@ from scipy import stats
 from support import ROOT
 
 STUDIES = runpy.run_path(str(ROOT / "benchmarks/false_alarms.py"))["STUDIES"]
-SLOW = ("near_repeat", "emerging", "kde", "period_change: any")
+SLOW = ("concentration", "near_repeat", "emerging", "kde", "period_change: any")
 
 
 @pytest.mark.parametrize("name", STUDIES)
