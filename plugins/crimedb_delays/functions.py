@@ -56,7 +56,8 @@ def delay_shares(
     reported within `longest_delay`, the longest delay that these rows could show.
 
     That delay differs between groups such as months, so compare groups by `comparable_share`, which
-    takes the delays that a group can't show from the whole input.
+    takes the delays that a group can't show from the whole input. The correction does not hold for
+    groups made from the report date.
 
     Args:
         source: One row for each reported crime.
