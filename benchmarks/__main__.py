@@ -24,10 +24,11 @@ def main(words: tuple[str, ...], scale: float) -> None:
         timing = harness.measure(case, scale)
         all_met &= timing.met
         allowance = f" + {case.allowance * 1000:.0f} ms" if case.allowance else ""
+        target = f"{case.target:.2g}x{allowance}".removeprefix("infx + ")
         print(
             f"| {case.job} | {case.peer} | {timing.peer:.3f} s | {timing.ours:.3f} s "
             f"| {timing.peer / timing.ours:.2f}x "
-            f"| {case.target:.2g}x{allowance}, {'met' if timing.met else 'MISSED'} |",
+            f"| {target}, {'met' if timing.met else 'MISSED'} |",
             flush=True,
         )
     sys.exit(0 if all_met else 1)
