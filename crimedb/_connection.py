@@ -38,6 +38,7 @@ def connect(
     *,
     plugins: Iterable[object] = (),
     exclude: Iterable[str] = (),
+    scheduler: Any = None,
 ) -> duckdb.DuckDBPyConnection:
     """Open a DuckDB database with spatial loaded and every plugin's functions present.
 
@@ -47,6 +48,7 @@ def connect(
         config: DuckDB settings, as for `duckdb.connect`.
         plugins: Plugin modules, or single declared functions, for this connection alone.
         exclude: The names of installed plugins to leave out.
+        scheduler: A Dask scheduler's address, or a `distributed.Client`, for independent work.
     """
     path = os.fspath(path)
     settings = {name.lower(): value for name, value in (config or {}).items()}
@@ -65,6 +67,8 @@ def connect(
                 key: value for key, value in DEFAULT_SETTINGS.items() if key not in settings
             }
             _apply_settings(con, defaults | sandbox)
+            if scheduler is not None:
+                session_of(con).use_cluster(scheduler)
         except BaseException:
             con.close()
             raise

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import duckdb
@@ -27,21 +27,37 @@ Note = tuple[str, "ArrayLike | None"]
 POLL_SECONDS = 0.1
 
 
+class _NeedsConnectionError(Exception):
+    """Work on a cluster has asked for the caller's database, so it must be done at home."""
+
+
 @dataclass(eq=False)
 class Job:
-    """One call of one function."""
+    """One call of one function.
+
+    Attributes:
+        versions: The packages that a worker of the cluster must have.
+    """
 
     name: str
-    connection: duckdb.DuckDBPyConnection
+    caller: duckdb.DuckDBPyConnection | None
+    cluster: Any = None
+    versions: dict[str, str] = field(default_factory=dict)
     cancelled: bool = False
     fraction_done: float | None = None
+
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        if self.caller is None:
+            raise _NeedsConnectionError
+        return self.caller
 
 
 @dataclass(frozen=True)
 class _Scope:
     job: Job | None = None
     threads: int = os.cpu_count() or 1
-    reports_progress: bool = True
+    is_outermost: bool = True
     notes: list[Note] | None = None
 
 
@@ -106,6 +122,13 @@ def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
         running.discard(job)
 
 
+def run_on_worker(
+    name: str, work: Callable[[Item], Outcome], items: Iterable[Item]
+) -> tuple[list[Outcome], list[Note]]:
+    with _scoped(job=Job(name, None), threads=1), collecting_notes() as notes:
+        return [work(item) for item in items], notes
+
+
 def checkpoint() -> None:
     """Stop here if the user has pressed Ctrl-C. Call it now and then in a long loop."""
     job = _scope.get().job
@@ -113,31 +136,43 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def parallel_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def parallel_map(
+    work: Callable[[Item], Outcome], items: Iterable[Item], *, portable: bool = False
+) -> list[Outcome]:
     """Apply `work` to independent items on DuckDB's number of threads, keeping their order.
 
     It shows progress and stops between items on Ctrl-C. Split the work by the data, never by the
     number of threads, so that results don't depend on that number.
+
+    Args:
+        portable: Lets the work go to the connection's Dask cluster, if it has one. It must then
+            give its results by returning them, and be worth copying to another machine.
     """
     pending = items if isinstance(items, Sequence) else list(items)
     scope = _scope.get()
     if len(pending) <= 1:
         checkpoint()
         return [work(item) for item in pending]
+    if portable and scope.job and scope.job.cluster and scope.is_outermost:
+        with contextlib.suppress(_NeedsConnectionError):
+            batches = scope.job.cluster.map(scope.job, work, pending)
+            for sentence, rows in (each for _, notes in batches for each in notes):
+                note(sentence, rows)
+            return [outcome for outcomes, _ in batches for outcome in outcomes]
     workers = min(scope.threads, len(pending))
     outcomes: dict[int, Outcome] = {}
     errors: dict[int, BaseException] = {}
     numbers = iter(range(len(pending)))
 
     def work_through() -> None:
-        _scope.set(replace(scope, threads=scope.threads // workers, reports_progress=False))
+        _scope.set(replace(scope, threads=scope.threads // workers, is_outermost=False))
         while not errors and (number := next(numbers, None)) is not None:
             try:
                 checkpoint()
                 outcomes[number] = work(pending[number])
             except BaseException as error:
                 errors[number] = error
-            if scope.job is not None and scope.reports_progress:
+            if scope.job is not None and scope.is_outermost:
                 scope.job.fraction_done = len(outcomes) / len(pending)
 
     # Not an executor: that would queue every item first, and hold up the program's exit.

@@ -1,6 +1,7 @@
 """The connections that crimedb is registered on, and Ctrl-C for all of them."""
 
 import contextlib
+import importlib.metadata
 import os
 import signal
 import threading
@@ -29,6 +30,7 @@ class Session:
     def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
         self.token = os.urandom(16).hex()
         self.connection = weakref.ref(con)
+        self.cluster: Any = None
         self.plugins: list[Plugin] = []
         self.functions: dict[str, Function] = {}
         self.lookups: dict[int, list[object]] = {}
@@ -37,6 +39,20 @@ class Session:
 
     def contributions(self, hook: str) -> list[Any]:
         return [each for plugin in self.plugins for each in plugin.contributions.get(hook, [])]
+
+    def use_cluster(self, scheduler: Any) -> None:
+        from crimedb._cluster import Cluster
+
+        self.cluster = Cluster(scheduler)
+        weakref.finalize(self, self.cluster.close)
+
+    def versions(self, function: Function) -> dict[str, str]:
+        """The packages that a cluster needs to run a function."""
+        if self.cluster is None:
+            return {}
+        sources = [each.distribution for each in self.plugins if each.name == function.plugin]
+        sources.append(importlib.metadata.distribution("crimedb"))
+        return {source.name: source.version for source in sources if source}
 
 
 _by_connection: weakref.WeakKeyDictionary[duckdb.DuckDBPyConnection, Session]
@@ -66,7 +82,8 @@ def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:
     con = session.connection() if session else None
     if session is None or con is None or name not in session.functions:
         raise Error("it is not registered on this connection; call crimedb.register(con)")
-    return session.functions[name], _jobs.Job(name, con)
+    function = session.functions[name]
+    return function, _jobs.Job(name, con, session.cluster, session.versions(function))
 
 
 class _InterruptHandler:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from crimedb import _geometry, _ids, _jobs
 from crimedb._bridge import decoding, outputs, planner
 from crimedb._bridge.inputs import Group, Input, Positions, Selection, is_absent
-from crimedb._declare.function import CRS_OPTION, Function
+from crimedb._declare.function import CRS_OPTION, Function, read_declaration
 from crimedb._declare.kinds import Hint
 from crimedb._declare.parameters import REQUIRED, TableParameter
 from crimedb._declare.tables import Frame
@@ -23,17 +24,13 @@ Shared = TypeVar("Shared")
 
 def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
     """The whole result, as one row of lists."""
-    chosen = planner.read_options(function, options_json)
-    call = (
-        _QueryCall(function, chosen, packed)
-        if function.is_query
-        else _Call(function, chosen, packed)
-    )
+    call = (_QueryCall if function.is_query else _Call)(function, options_json, packed)
     groups = next((each.groups for each in call.inputs.values() if each.groups), None)
     if groups is None:
         return outputs.pack([_run_group(call, None)])
     parts, groups = _take_shortcut(call, groups)
-    return outputs.pack(parts + _jobs.parallel_map(lambda group: _run_group(call, group), groups))
+    parts += _jobs.parallel_map(partial(_run_group, call), groups, portable=not function.is_query)
+    return outputs.pack(parts)
 
 
 def _take_shortcut(call: "_Call", groups: list[Group]) -> tuple[list[Any], list[Group]]:
@@ -88,9 +85,10 @@ def _run_group(call: "_Call", group: Group | None) -> Any:
 class _Call:
     """A function over columns, with its decoded arguments."""
 
-    def __init__(self, function: Function, chosen: dict[str, Any], packed: Sequence[Any]) -> None:
+    def __init__(self, function: Function, options_json: str, packed: Sequence[Any]) -> None:
         self.function = function
-        self.options = chosen
+        self.options = chosen = planner.read_options(function, options_json)
+        self._given = options_json, packed
         crs = (
             chosen.pop(CRS_OPTION.name) if any(p is CRS_OPTION for p in function.options) else None
         )
@@ -103,6 +101,10 @@ class _Call:
         self._share_one_space(crs)
         self._shared: dict[Hashable, object] = {}
         self._sharing = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker decodes the packed columns for itself."""
+        return _on_worker, (self.function.python, self.function.plugin, *self._given)
 
     def analyze(self, selections: Selections) -> Any:
         return self.function.python(**self.arguments(selections))
@@ -183,12 +185,20 @@ class _Call:
 class _QueryCall(_Call):
     """The Python that follows a function's own SQL."""
 
-    def __init__(self, function: Function, chosen: dict[str, Any], packed: Sequence[Any]) -> None:
+    def __init__(self, function: Function, options_json: str, packed: Sequence[Any]) -> None:
         self.function = function
-        self._then = planner.write_query(function, chosen).then
+        self._then = planner.write_query(
+            function, planner.read_options(function, options_json)
+        ).then
         name = function.grouped or next((table.name for table in function.tables), "its input")
         self.inputs = {name: Input(TableParameter(name, Hint(Frame), REQUIRED), [], packed[0])}
 
     def analyze(self, selections: Selections) -> Any:
         [(name, reduced)] = self.inputs.items()
         return self._then and self._then(reduced.all_columns.take(selections[name].kept))
+
+
+def _on_worker(python: Callable[..., Any], plugin: str, options_json: str, packed: Any) -> _Call:
+    build = partial(_Call, read_declaration(python, plugin), options_json)
+    [call], _ = _jobs.run_on_worker(python.__name__, build, [packed])
+    return call

@@ -21,6 +21,7 @@ from crimedb._cli.options import (
     piped_text,
     read_only_option,
     read_script,
+    scheduler_option,
     script_argument,
     set_option,
     set_variables,
@@ -86,6 +87,7 @@ def main(ctx: click.Context, exclude_plugin: tuple[str, ...]) -> None:
 @click.argument("database", default=":memory:")
 @format_option
 @read_only_option
+@scheduler_option
 def shell(database: str, style: str, read_only: bool) -> None:
     """Open the SQL shell. Piped input runs as a script."""
     with opened(database, read_only) as con:
@@ -102,6 +104,7 @@ def shell(database: str, style: str, read_only: bool) -> None:
 @database_option
 @format_option
 @read_only_option
+@scheduler_option
 def sql(query: str, db: str, style: str, read_only: bool) -> None:
     """Run SQL and print its results."""
     with opened(db, read_only) as con:
@@ -113,6 +116,7 @@ def sql(query: str, db: str, style: str, read_only: bool) -> None:
 @database_option
 @format_option
 @read_only_option
+@scheduler_option
 @set_option
 def run(file: Path, db: str, style: str, read_only: bool, settings: tuple[str, ...]) -> None:
     """Run a SQL script, or standard input for -, and print its results."""

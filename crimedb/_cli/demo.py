@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import duckdb
 
-from crimedb._cli.options import database_option, opened, output_option
+from crimedb._cli.options import database_option, opened, output_option, scheduler_option
 from crimedb._cli.report import render
 from crimedb._cli.shell import Shell
 from crimedb._files import write_whole
@@ -24,6 +24,7 @@ DEMO_COMMENT = "made by crimedb demo"
 @click.command()
 @click.argument("name", required=False)
 @database_option
+@scheduler_option
 @click.option("--list", "lists", is_flag=True, help="Name the studies.")
 @click.option("--sql", "prints_sql", is_flag=True, help="Print the script instead of running it.")
 @output_option(".html", required=False)

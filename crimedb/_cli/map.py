@@ -15,6 +15,7 @@ from crimedb._cli.options import (
     opened,
     output_option,
     read_only_option,
+    scheduler_option,
 )
 from crimedb._errors import InputError
 from crimedb._sql import identifier, literal
@@ -44,6 +45,7 @@ COLUMNS = ("geom", "value", "label", "tooltip", "by", "count")
 @click.option("--crs", help="The CRS of geometry that has none.")
 @database_option
 @read_only_option
+@scheduler_option
 def map_command(
     query: str, path: Path, outlines: str | None, db: str, read_only: bool, **options: Any
 ) -> None:

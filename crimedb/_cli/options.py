@@ -1,5 +1,6 @@
 """What the commands share."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -24,6 +25,13 @@ format_option = click.option(
     "--format", "style", type=click.Choice(output.FORMATS), default="table", show_default=True
 )
 read_only_option = click.option("--read-only", is_flag=True, help="Refuse changes to the database.")
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=lambda context, _, address: address and context.meta.update(scheduler=address),
+    help="Send groups, zones, folds and replicates to this Dask scheduler.",
+)
 script_argument = click.argument(
     "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 )
@@ -59,8 +67,15 @@ def output_option(*suffixes: str, required: bool = True) -> Callable[[Any], Any]
 
 
 def opened(database: str = ":memory:", read_only: bool = False) -> duckdb.DuckDBPyConnection:
-    excluded = click.get_current_context().find_root().params["exclude_plugin"]
-    return connect(database, read_only, exclude=excluded)
+    context = click.get_current_context()
+    excluded, scheduler = (
+        context.find_root().params["exclude_plugin"],
+        context.meta.get("scheduler"),
+    )
+    if scheduler:  # Dask logs a traceback for each failure that we report in one sentence.
+        logging.getLogger("distributed.utils").setLevel(logging.CRITICAL)
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    return connect(database, read_only, exclude=excluded, scheduler=scheduler)
 
 
 def geometry_columns(result: duckdb.DuckDBPyRelation) -> dict[str, str | None]:

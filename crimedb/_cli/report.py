@@ -14,6 +14,7 @@ from crimedb._cli.options import (
     output_option,
     read_only_option,
     read_script,
+    scheduler_option,
     script_argument,
     set_option,
     set_variables,
@@ -31,6 +32,7 @@ from crimedb._sql import literal
 @output_option(".html")
 @database_option
 @read_only_option
+@scheduler_option
 @set_option
 def report(file: Path, path: Path, db: str, read_only: bool, settings: tuple[str, ...]) -> None:
     """Run a SQL script and write it as a report: one HTML file that works offline.

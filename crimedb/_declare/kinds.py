@@ -28,6 +28,10 @@ class Kind:
     sql_type: str | None = None
     conversion: str = "{0}"
 
+    def __reduce__(self) -> str:
+        """Kinds are compared by identity, so they are pickled by name."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 NUMBER = Kind("a number", "DOUBLE", "TRY_CAST({0} AS DOUBLE)")
 INTEGER = Kind(

@@ -214,6 +214,7 @@ def connect(
     *,
     plugins: Iterable[object] = (),
     exclude: Iterable[str] = (),
+    scheduler: Any = None,
     **settings: Any,
 ) -> Backend:
     """Open an Ibis backend. The arguments are those of `crimedb.connect`.
@@ -221,7 +222,9 @@ def connect(
     As in `ibis.duckdb.connect`, further keywords are DuckDB settings.
     """
     config = {**(config or {}), **settings}
-    backend = Backend(path, read_only, config, plugins=tuple(plugins), exclude=exclude)
+    backend = Backend(
+        path, read_only, config, plugins=tuple(plugins), exclude=exclude, scheduler=scheduler
+    )
     backend.reconnect()
     return backend
 
