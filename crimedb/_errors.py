@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 SHOWN_EXAMPLES = 5
+# Up to this, the fourth powers that statistics need can't overflow.
+LARGEST_NUMBER = 1e60
 
 
 class Error(Exception):

@@ -1,16 +1,22 @@
 -- What goes with high crime rates, and where the risk lies
 --
 -- This follows the vehicle-theft study of Zulkifli, Razali, Masseran and Ismail (Sains Malaysiana
--- 44, 2015). It reads one table, `districts`: `id, name, geom` (with a CRS), `crimes,
--- exposure` (person-years), and
--- any number of numeric traits. Where the database has no such table, it takes the **murders in
--- North Carolina's counties from 1980 to 1996** (FBI Uniform Crime Reports).
+-- 44, 2015). It reads one table, `districts`: `id, name, geom` (with a CRS), `crimes`, `exposure`
+-- (person-years), and any number of numeric traits. Without that table it takes the bundled data.
+SET VARIABLE data = if(
+    EXISTS (FROM (SHOW TABLES) WHERE name ILIKE 'districts'),
+    'The table districts',
+    'Murders in North Carolina''s counties, 1980 to 1996 (FBI Uniform Crime Reports)'
+);
+
 CREATE TABLE IF NOT EXISTS districts AS
 SELECT fips AS id, name, geom, sum(murders)::BIGINT AS crimes, sum(population)::BIGINT AS exposure,
        avg(density) AS density, avg(income) AS income, avg(percent_young) AS young,
        avg(percent_male) AS male, avg(unemployment_payments) AS unemployment
 FROM demo_data('nc_counties') LEFT JOIN demo_data('nc_murders') USING (fips)
 GROUP BY ALL;
+
+SELECT getvariable('data') AS data, count(crimes) AS districts, sum(crimes) AS crimes FROM districts;
 
 CREATE TABLE neighbors AS FROM contiguity_weights(districts, id, geom);
 

@@ -23,7 +23,8 @@ BY_KIND = {
     "all NULL": "if(false, {0}, NULL)",
     "constant": "first({0}) OVER ()",
     "text": "'n/a ' || row_number() OVER ()",
-    "huge": "1e300 * (1 + row_number() OVER ())",
+    "overflowing": "1e300 * (1 + row_number() OVER ())",
+    "huge": "1e50 * (1 + row_number() OVER ())",
     "a list": "[row_number() OVER ()]",
 }
 OPTION_VALUES = ["-1", "0", "1e15", "'it''s'", "[]"]
@@ -65,7 +66,9 @@ def fault_in(con, call):
             result = con.execute(call.sql).to_arrow_table()
     except duckdb.Error as error:
         message = explain(error)
-        is_unclear = re.search(r"(?i)plugin '|traceback|python exception|internal|interrupt", message)
+        is_unclear = re.search(
+            r"(?i)plugin '|traceback|python exception|internal|interrupt", message
+        )
         return message[:300] if is_unclear else None
     own = {column.name for column in call.function.columns_out}.intersection(result.column_names)
     for name in own:

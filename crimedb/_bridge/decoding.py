@@ -23,7 +23,7 @@ from crimedb._declare.kinds import (
 )
 from crimedb._declare.parameters import ColumnParameter
 from crimedb._declare.query import PREFIX
-from crimedb._errors import InputError
+from crimedb._errors import LARGEST_NUMBER, InputError
 from crimedb._geometry import Points, Shapes
 from crimedb._space import Space
 
@@ -75,17 +75,22 @@ def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: 
     if isinstance(values, Shapes):
         import shapely
 
-        infinite = np.isinf(shapely.bounds(values.geometries)).any(axis=1)
+        sizes = np.abs(shapely.bounds(values.geometries)).max(axis=1)
     elif isinstance(values, Points):
-        infinite = np.isinf(values.x) | np.isinf(values.y)
+        sizes = np.fmax(np.abs(values.x), np.abs(values.y))
     elif isinstance(values, Values) and pa.types.is_floating(values.array.type):
-        infinite = np.isinf(values.array.to_numpy(zero_copy_only=False))
+        sizes = np.abs(values.array.to_numpy(zero_copy_only=False), dtype=float)
     else:
-        infinite = np.isinf(values) if column.kind is NUMBER else np.False_
-    if infinite.any():
+        sizes = np.abs(values) if column.kind is NUMBER else np.zeros(0)
+    if (infinite := np.isinf(sizes)).any():
         raise InputError(
             f"{name} is infinite{where(np.flatnonzero(infinite))}; make it NULL there, as "
             "x / nullif(y, 0) does for a division by zero"
+        )
+    if (huge := sizes > LARGEST_NUMBER).any():
+        raise InputError(
+            f"{name} is beyond {LARGEST_NUMBER:g}{where(np.flatnonzero(huge))}; if that stands "
+            "for no data make it NULL, and otherwise rescale it"
         )
     bounds = column.hint.marker(Range)
     if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():

@@ -16,7 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crimedb._declare.tables import Frame
-from crimedb._errors import SHOWN_EXAMPLES, CannotAnalyzeError, InputError, check_limit, examples
+from crimedb._errors import (
+    LARGEST_NUMBER,
+    SHOWN_EXAMPLES,
+    CannotAnalyzeError,
+    InputError,
+    check_limit,
+    examples,
+)
 from crimedb._formula import syntax
 from crimedb._formula.evaluation import Evaluator, columns_in, parse, spell
 from crimedb._formula.formula import INTERCEPT, Design
@@ -186,8 +193,9 @@ class _Builder:
             is_wide = factor.startswith("poly(")
             value: Any = self.evaluator.value(node) if is_wide else self.evaluator.numbers(node)
         kept: Floats = value if len(self.rows) == len(value) else value[self.rows]
-        if not np.isfinite(kept).all():
-            self._refuse_undefined(factor, ~np.isfinite(value.reshape(len(value), -1)).all(axis=1))
+        if not -LARGEST_NUMBER <= kept.min() <= kept.max() <= LARGEST_NUMBER:
+            is_usable = np.abs(value.reshape(len(value), -1)) <= LARGEST_NUMBER
+            self._refuse_undefined(factor, ~is_usable.all(axis=1))
         return kept
 
     def _levels(self, factor: str, is_known: bool = False) -> Levels:

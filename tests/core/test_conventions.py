@@ -255,6 +255,10 @@ class TestMissing:
         with refused(r"events is infinite in 1 row \(row 5\)"):
             rows(con, "FROM smooth_rates(t, 1 / abs(id - 4), 1)")
 
+    def test_a_number_that_would_overflow_names_the_row(self, con):
+        with refused(r"value is beyond 1e\+60 in 1 row \(id 4\)"):
+            rows(con, "FROM moran(t, id, if(id = 4, -1.79e308, v), w)")
+
     def test_all_missing_is_an_error(self, con):
         with refused("value is missing in every row of source"):
             rows(con, "FROM moran(t, id, NULL, w)")
