@@ -1,7 +1,6 @@
 """Kills, full disks, locks and long use: nothing is lost or leaked, and the cause is named."""
 
 import gc
-import os
 import resource
 import signal
 import subprocess
@@ -77,7 +76,7 @@ def test_an_export_that_is_stopped_leaves_the_old_file(tmp_path, stop):
         errors = process.communicate(timeout=60)[1]
     assert (tmp_path / "out.csv").read_text() == "old"
     if stop == signal.SIGINT:
-        assert (errors, os.listdir(tmp_path)) == ("Interrupted.\n", ["out.csv"])
+        assert (errors, list(tmp_path.iterdir())) == ("Interrupted.\n", [tmp_path / "out.csv"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +85,8 @@ def test_an_export_that_is_stopped_leaves_the_old_file(tmp_path, stop):
         ["export", "FROM range(2000000)", "-o", "out.csv"],
         [
             "sql",
-            "WITH w AS (SELECT range focal, 0 neighbor FROM range(300000)) FROM write_gal(w, 'out.csv')",
+            "WITH w AS (SELECT range focal, 0 neighbor FROM range(300000)) "
+            "FROM write_gal(w, 'out.csv')",
         ],
         [
             "sql",

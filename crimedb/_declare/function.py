@@ -136,6 +136,8 @@ class Function:
     @property
     def signature(self) -> str:
         def shown(default: object) -> str:
+            if isinstance(default, list):
+                return f"[{', '.join(map(shown, default))}]"
             return f"{default:g}" if isinstance(default, float) else literal(default)
 
         required = [each.name for each in self.parameters if each.required]

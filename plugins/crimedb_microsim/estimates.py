@@ -99,7 +99,7 @@ def estimate(
 
     by_area = np.argsort(area_of_zone, kind="stable")
     areas = np.split(by_area, np.cumsum(np.bincount(area_of_zone))[:-1])
-    summaries = crimedb.parallel_map(summarize, [zones.tolist() for zones in areas])
+    summaries = crimedb.parallel_map(summarize, [zones.tolist() for zones in areas], portable=True)
     mean, std_error, effective, unseen, sae = np.array(summaries).T
     mean = np.clip(mean, values.min(), values.max())
     is_blind = unseen > MAX_SHARE_UNSEEN

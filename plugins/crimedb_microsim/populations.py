@@ -52,7 +52,7 @@ def build(
         meets = fit.meets_tables if method == "trs" else np.array_equal(placed, target)
         return Residents(patterns.records[places], copies.astype(float), meets)
 
-    zones = crimedb.parallel_map(populate, range(len(targets)))
+    zones = crimedb.parallel_map(populate, range(len(targets)), portable=True)
     return zones, census.adjustments(targets) | {
         raking.NO_RECORD_FITS: np.array([np.isnan(zone.copies[:1]).any() for zone in zones]),
         "No exact fit to a zone's tables was found; microsim_errors shows the difference.": (

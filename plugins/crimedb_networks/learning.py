@@ -51,7 +51,7 @@ class Search:
             return self.run(sample.take(np.sort(random.integers(sample.n, size=sample.n))), random)
 
         for graph in crimedb.parallel_map(
-            learn_again, np.random.default_rng(seed).spawn(replicates)
+            learn_again, np.random.default_rng(seed).spawn(replicates), portable=True
         ):
             for child, parents in enumerate(graph):
                 found[parents, child] += 1

@@ -111,7 +111,8 @@ def test_groups_run_on_the_workers(cluster):
 
 
 @pytest.mark.parametrize(
-    "name", ["spatial_lag", "moran", "count_predict", "ols_fit", "coefficients"]
+    "name",
+    ["spatial_lag", "moran", "count_predict", "microsim", "small_area_estimates", "bbn_bootstrap"],
 )
 def test_results_equal_the_local_ones(con, cluster, name):
     example = document(session_of(con).functions[name]).example
