@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from crimedb._errors import InputError
+
 TABLE, HIDE = "table", "hide"
 # Indented lines continue a marker. Any other word after an @, as in "@author Ann", is prose.
 _MARKER = re.compile(
@@ -28,3 +30,11 @@ def find(comment: str) -> list[Marker]:
         Marker((plain or name).lower(), call.strip().removesuffix(";"))
         for plain, name, call in _MARKER.findall(comment)
     ]
+
+
+def refuse_misplaced(script: str) -> None:
+    """A marker beside its query would be passed over, and show the rows that it was to hide."""
+    beside = rf"(?im)^[ \t]*(?!--)\S.*?--[ \t]*@(map|chart|{TABLE}|{HIDE})\b"
+    if found := re.search(beside, script):
+        line = script.count("\n", 0, found.start()) + 1
+        raise InputError(f"line {line}: @{found[1]} stands beside SQL; put it above the query")

@@ -56,6 +56,7 @@ def render(
     settings: tuple[str, ...] = (),
     prints: bool = False,
 ) -> str:
+    markers.refuse_misplaced(script)
     reporter = Reporter(con, prints)
     Shell(con, "table", reporter).run_to_end(script, origin)
     return reporter.page.finish(origin, settings, session_of(con).plugins)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from crimedb._errors import InputError, check_limit
+from crimedb._errors import LARGEST_NUMBER, InputError, check_limit
 
 MAX_LENGTH = 20_000
 MAX_TERMS = 1_000
@@ -63,6 +63,8 @@ def mask(formula: str) -> Masked:
             raise InputError(
                 f"formula can't hold {token['other']!r}; put a name with such signs in backticks"
             )
+        elif token["number"] and float(token["number"]) > LARGEST_NUMBER:
+            raise InputError(f"formula holds a number beyond {LARGEST_NUMBER:g}; rescale it")
         elif token["number"] or token["sign"]:
             parts.append(f" {token[0]} " if token["number"] else token[0].replace("^", "**"))
     if parts.count("~") != 1 or "~" in (parts[0], parts[-1]):

@@ -66,7 +66,7 @@ class Lattice:
 
     def __init__(self, bounds: Numbers, cell_size: float, kernel: Kernel) -> None:
         self.kernel, self.cell_size = kernel, cell_size
-        self.fineness = math.ceil(NODES_PER_RADIUS * cell_size / kernel.radius - 1e-9)
+        self.fineness = max(1, math.ceil(NODES_PER_RADIUS * cell_size / kernel.radius - 1e-9))
         self.step = cell_size / self.fineness
         first, last = np.floor(bounds[:2] / cell_size), np.ceil(bounds[2:] / cell_size)
         cells = np.maximum(last - first, 1)

@@ -1,5 +1,6 @@
 """The constraints as a matrix of zones by cells, and the adjustment that makes tables agree."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -59,6 +60,7 @@ class Census:
         census = cls(zones, cells, variables.labels, tables, counts)
         census._refuse_absent_tables(census.by_table(times_listed.reshape(shape)) == 0)
         census._refuse_shares()
+        census._refuse_total_rows()
         return census
 
     @cached_property
@@ -122,6 +124,18 @@ class Census:
                     f"{quoted(lacking)}; check that every table spells the zones alike, or give "
                     "counts of 0 to leave the variable free there"
                 )
+
+    def _refuse_total_rows(self) -> None:
+        for variable, table in zip(self.variables, self.tables, strict=True):
+            for cell, label in enumerate(self.cells.labels[table], table.start):
+                is_total = re.match(r"(?i)\s*(total|all)\b", label)
+                if is_total and np.allclose(
+                    2 * self.counts[:, cell], self.counts[:, table].sum(1), rtol=0.02
+                ):
+                    raise crimedb.InputError(
+                        f"constraints holds the total {label!r} among the categories of "
+                        f"{variable}, which counts everyone twice; drop its rows"
+                    )
 
     def _refuse_shares(self) -> None:
         if self.totals.max() < 1.5 and (self.counts % 1).any():

@@ -67,11 +67,12 @@ def estimate(
 ) -> Estimates:
     """`outcome` and `clusters` have a value for each row of the survey."""
     targets, values = census.reconciled(), outcome[patterns.records]
-    # Centring keeps the replicates exact in single precision.
+    # Centring and scaling keep the replicates exact in single precision.
     centre = float(np.average(values, weights=patterns.record_weights))
     means = patterns.total(patterns.shares * (values - centre))
     concentration = patterns.total(patterns.shares**2)
-    draws = _replicate_sums(patterns, values - centre, clusters, replicates, seed)
+    unit = float(np.ptp(values)) or 1.0
+    draws = _replicate_sums(patterns, (values - centre) / unit, clusters, replicates, seed)
 
     def add_zones(zones: Sequence[int]) -> _Sums:
         sums = _Sums(*np.zeros((3, len(patterns))))
@@ -88,10 +89,10 @@ def estimate(
         first, *others = crimedb.parallel_map(add_zones, tasks)
         sums = sum(others, first)
         size = np.nan if sums.unfilled_zones else sums.people.sum() or np.nan
-        errors = _replicate_errors(sums.scale, sums.fitted, draws)
+        errors = _replicate_errors(sums.scale, sums.fitted / unit, draws)
         return (
             centre + (sums.people * means).sum() / size,
-            np.sqrt(np.mean(errors**2)) / size,
+            unit * np.sqrt(np.mean(errors**2)) / size,
             1 / ((sums.people / size) ** 2 * concentration).sum(),
             sums.unseen / size,
             sums.misplaced / size,

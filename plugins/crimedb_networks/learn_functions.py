@@ -18,6 +18,8 @@ from crimedb_networks.declarations import (
     Weight,
 )
 
+Restarts = Annotated[int, crimedb.Range(at_least=0, at_most=10_000)]
+
 
 class Confidence(crimedb.Summary):
     parent: crimedb.Texts
@@ -38,7 +40,7 @@ def bbn_learn(
     target: str | None = None,
     ordering: list[str] | None = None,
     prior: Prior = 1,
-    restarts: Count | None = None,
+    restarts: Restarts | None = None,
     alpha: Alpha = 0.01,
     max_states: MaxStates = 40,
     bins: Bins = 5,
@@ -161,7 +163,7 @@ def bbn_bootstrap(
     target: str | None = None,
     ordering: list[str] | None = None,
     prior: Prior = 1,
-    restarts: Count | None = None,
+    restarts: Restarts | None = None,
     alpha: Alpha = 0.01,
     max_states: MaxStates = 40,
     bins: Bins = 5,

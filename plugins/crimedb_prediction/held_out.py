@@ -43,7 +43,7 @@ def classify(
 
     jobs = [(*model, number) for model in models for number in range(fold.max() + 1)]
     with one_blas_thread():
-        return np.reshape(crimedb.parallel_map(score, jobs), (len(models), -1, 3))
+        return np.reshape(crimedb.parallel_map(score, jobs, portable=True), (len(models), -1, 3))
 
 
 def shuffled_losses(
@@ -78,7 +78,7 @@ def shuffled_losses(
 
         return [loss(columns) for columns in [[], *sets]]
 
-    return np.array(crimedb.parallel_map(score, range(fold.max() + 1)))
+    return np.array(crimedb.parallel_map(score, range(fold.max() + 1), portable=True))
 
 
 def mean_and_spread(values: Floats, sizes: Floats) -> tuple[Floats, Floats]:

@@ -51,7 +51,7 @@ def cross_validate(sample: Sample, fold: Positions, names: list[str], seed: int)
     masks = {(a, b): (side == a) | (part == b) for a, b in pairs}
     distinct = {mask.tobytes(): mask for mask in masks.values()}
     jobs = list(itertools.product(names, distinct))
-    fits = crimedb.parallel_map(lambda job: predict(job[0], distinct[job[1]]), jobs)
+    fits = crimedb.parallel_map(lambda job: predict(job[0], distinct[job[1]]), jobs, portable=True)
     fitted = dict(zip(jobs, fits, strict=True))
     inner = {(name, a): np.empty(len(y)) for name in names for a in np.unique(side)}
     for name, (a, b) in itertools.product(names, pairs):
@@ -63,7 +63,9 @@ def cross_validate(sample: Sample, fold: Positions, names: list[str], seed: int)
         best = min(names, key=lambda name: weights @ residuals[name] ** 2)
         return best, residuals[best], predict(best, held)[test]
 
-    chosen, residuals, predictions = zip(*crimedb.parallel_map(first_step, tests), strict=True)
+    chosen, residuals, predictions = zip(
+        *crimedb.parallel_map(first_step, tests, portable=True), strict=True
+    )
     step_1 = np.empty(len(y))
     step_1[np.concatenate(tests)] = np.concatenate(predictions)
     step_2, lengths = krige(sample.places, weights, np.array(residuals), tests)

@@ -2,12 +2,11 @@
 
 import csv
 import gzip
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 import crimedb
 from crimedb_readers import copies, header
@@ -91,8 +90,8 @@ def examine(
 
 
 def _opened(path: Path, encoding: str | None, newline: str | None) -> TextIO:
-    stream = gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
-    return io.TextIOWrapper(stream, encoding or "utf-8-sig", newline=newline)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return cast(TextIO, opener(path, "rt", encoding=encoding or "utf-8-sig", newline=newline))
 
 
 def _is_spaces(line: str) -> bool:

@@ -1,6 +1,7 @@
 """Files with geometry: their layers, their CRS, and the repair of polygons."""
 
 import contextlib
+import glob
 import sqlite3
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -32,7 +33,10 @@ def scan(
         chosen = _choose_layer(path, _packaged_layers(path), layer)
         return _features(str(path), f"{driver}, layer = {literal(chosen)}")
     if suffix not in SHAPEFILES:
-        return _features(str(path), driver)
+        features = _features(str(path), driver)
+        if DRIVERS[suffix] == "GeoJSON":
+            _refuse_skipped_features(con, path, features)
+        return features
     location = str(path)
     code_page: Path | zipfile.Path = path.with_suffix(".cpg")
     if suffix == ".zip":
@@ -55,6 +59,19 @@ def scan(
     )
     as_latin = _features(location, f"{driver}, open_options = ['ENCODING=ISO-8859-1']")
     return f"(SELECT * REPLACE ({', '.join(decoded)}) FROM {as_latin})"
+
+
+def _refuse_skipped_features(con: duckdb.DuckDBPyConnection, path: Path, features: str) -> None:
+    """GDAL passes over what it doesn't take for a feature."""
+    [(read, listed)] = con.execute(f"""
+        SELECT (SELECT count(*) FROM {features}),
+               try(json_array_length(ltrim(decode(content), chr(65279)), '$.features'))
+        FROM read_blob({literal(glob.escape(str(path)))})""").fetchall()
+    if listed and read < listed:
+        raise crimedb.InputError(
+            f"only {read:,} of the {listed:,} features of {path.name!r} can be read; check that "
+            'each has "type": "Feature"'
+        )
 
 
 def _features(location: str, options: str) -> str:

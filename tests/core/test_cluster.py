@@ -112,7 +112,15 @@ def test_groups_run_on_the_workers(cluster):
 
 @pytest.mark.parametrize(
     "name",
-    ["spatial_lag", "moran", "count_predict", "microsim", "small_area_estimates", "bbn_bootstrap"],
+    [
+        "spatial_lag",
+        "moran",
+        "count_predict",
+        "microsim",
+        "small_area_estimates",
+        "bbn_bootstrap",
+        "feature_importance",
+    ],
 )
 def test_results_equal_the_local_ones(con, cluster, name):
     example = document(session_of(con).functions[name]).example
@@ -177,6 +185,9 @@ def test_no_scheduler_and_no_worker_are_named(tmp_path, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(crimedb.Error, match="there is no Dask scheduler at"):
             crimedb.connect(scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
-    with Processes(tmp_path, workers=0) as processes:
-        with processes.connect(plugins=[notebook_function()]) as con, refused("has no worker"):
-            rows(con, GROUPS.format("*", ""))
+    with (
+        Processes(tmp_path, workers=0) as processes,
+        processes.connect(plugins=[notebook_function()]) as con,
+        refused("has no worker"),
+    ):
+        rows(con, GROUPS.format("*", ""))

@@ -203,6 +203,7 @@ def test_lag_respects_gaps(con):
         ("y ~ I(x * 0 + 0.1)", "is constant"),
         ("y ~ C(x)", "30 coefficients for 30 complete rows"),
         ("y ~ (x + z + k + g + flag + year)^30", "the limit is"),
+        ("y ~ I(x * 1e400)", "a number beyond"),
         ("y ~ I(9^9^9^9)", "infinite"),
         ("y ~ __import__('os').system('true')", "calls __import__"),
         ("y ~ np.load('x')", "calls np.load"),

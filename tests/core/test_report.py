@@ -123,6 +123,7 @@ def test_any_statement_and_included_script_has_its_place():
         ("SELECT 1;\n-- @chart('bars')", "has no query after it"),
         ("-- @chart('bars', x := i)\nSELECT 1 i", "line 2: save_chart: .* add label :="),
         ("SELECT 1;\nFROM nowhere", "s.sql, line 2: .*nowhere"),
+        ("SELECT 1 AS victims; -- @hide", "@hide stands beside SQL"),
     ],
 )
 def test_a_fault_is_named_and_the_old_report_stays(script, message):

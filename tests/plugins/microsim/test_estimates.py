@@ -182,7 +182,7 @@ def test_the_ranking_finds_what_the_tables_miss(city):
 
 
 def test_a_total_among_the_categories_is_named(con):
-    with refused("whose kind is 'Total'.* drop it if it is a total"):
+    with refused("the total 'Total' among the categories of kind.*drop its rows"):
         con.execute("""
             WITH s AS (SELECT 'a' AS kind, 1 AS victim),
                  c AS (SELECT 1 AS zone, 'kind' AS variable, unnest(['a', 'Total']) AS category,

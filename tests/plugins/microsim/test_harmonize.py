@@ -74,3 +74,16 @@ def test_the_real_tables_that_disagree(module_con, shared):
         "SELECT DISTINCT zone, variable FROM harmonize_constraints(c) WHERE count <> original_count"
     )
     assert [row["variable"] for row in rows(module_con, changed)] == ["class"] * 72
+
+
+def test_a_total_among_the_categories_is_refused(con):
+    create(
+        con,
+        "c",
+        zone=[1] * 3,
+        variable=["sex"] * 3,
+        category=["f", "m", "All people"],
+        count=[4, 5, 9],
+    )
+    with refused("the total 'All people'"):
+        rows(con, "FROM harmonize_constraints(c)")
