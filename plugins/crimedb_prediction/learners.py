@@ -54,9 +54,9 @@ def _forest(size: int, is_binary: bool) -> dict[str, Any]:
         "boosting": "rf",
         "bagging_fraction": 0.632,
         "bagging_freq": 1,
-        "feature_fraction_bynode": 0.5,
+        "feature_fraction_bynode": 0.5 if is_binary else 0.8,
         # A chance needs more rows than a mean does.
-        "min_data_in_leaf": max(5, int(size**0.5 / (2 if is_binary else 8))),
+        "min_data_in_leaf": max(4, int(size**0.5 / (2 if is_binary else 8))),
         "num_leaves": int(np.clip(size // 4, 4, 255)),
     }
 
