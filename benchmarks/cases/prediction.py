@@ -67,7 +67,7 @@ def nested(scale: float) -> Race:
 
 
 if __name__ == "__main__":
-    for seed in range(2):
+    for seed in range(8):
         x, places, y, ours = areas(77, seed)
         sides = {
             "crimedb": ours().to_pandas().to_numpy(),
