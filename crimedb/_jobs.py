@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import duckdb
 
+from crimedb import _parking
 from crimedb._errors import CancelledError, Error
 from crimedb._progress import ProgressLine
 
@@ -43,6 +44,7 @@ class Job:
     caller: duckdb.DuckDBPyConnection | None
     cluster: Any = None
     versions: dict[str, str] = field(default_factory=dict)
+    calling_place: _parking.Place | None = None
     cancelled: bool = False
     fraction_done: float | None = None
 
@@ -109,6 +111,7 @@ def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
     try:
         thread = threading.Thread(target=work_in_scope, name=f"crimedb {job.name}", daemon=True)
         thread.start()
+        _parking.park_main_thread(job.calling_place, lambda: wait([outcome]))
         with contextlib.closing(ProgressLine(job.name)) as progress:
             while not wait([outcome], POLL_SECONDS).done:
                 if job.cancelled:

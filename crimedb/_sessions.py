@@ -31,6 +31,7 @@ class Session:
         self.token = os.urandom(16).hex()
         self.connection = weakref.ref(con)
         self.cluster: Any = None
+        self.calling_place: tuple[int, int] | None = None
         self.plugins: list[Plugin] = []
         self.functions: dict[str, Function] = {}
         self.lookups: dict[int, list[object]] = {}
@@ -83,7 +84,9 @@ def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:
     if session is None or con is None or name not in session.functions:
         raise Error("it is not registered on this connection; call crimedb.register(con)")
     function = session.functions[name]
-    return function, _jobs.Job(name, con, session.cluster, session.versions(function))
+    return function, _jobs.Job(
+        name, con, session.cluster, session.versions(function), session.calling_place
+    )
 
 
 class _InterruptHandler:

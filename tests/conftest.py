@@ -8,6 +8,8 @@ import pytest
 import crimedb
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Checking spatial's signature is most of a connection's cost. The tests of `connect` do check it.
+QUICK = {"allow_unsigned_extensions": True}
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=40
@@ -39,14 +41,14 @@ def shared():
 
 @pytest.fixture
 def con():
-    with crimedb.connect() as connection:
+    with crimedb.connect(config=QUICK) as connection:
         yield connection
 
 
 @pytest.fixture(scope="module")
 def module_con():
     """For property-based tests, whose examples share their fixtures."""
-    with crimedb.connect() as connection:
+    with crimedb.connect(config=QUICK) as connection:
         yield connection
 
 

@@ -4,11 +4,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from crimedb import _jobs
+from crimedb import _jobs, _parking
 from crimedb._bridge import planner
 from crimedb._declare.function import Function
 from crimedb._errors import CancelledError, Error, PluginError
-from crimedb._sessions import find_call, watch_for_interrupt
+from crimedb._sessions import find_call, session_of, watch_for_interrupt
 
 
 def plan(*arguments: Any) -> dict[str, str | None]:
@@ -17,6 +17,7 @@ def plan(*arguments: Any) -> dict[str, str | None]:
     try:
         watch_for_interrupt()
         function, job = find_call(token, name)
+        session_of(job.connection).calling_place = _parking.calling_place(depth=1)
         sql = _jobs.run_here(job, lambda: planner.plan(function, token, options, by))
         return {"error": None, "value": sql}
     except BaseException as error:

@@ -1,6 +1,7 @@
 """Check that a function keeps the conventions, on variations of its own example."""
 
 import contextlib
+import json
 import math
 import re
 import tempfile
@@ -258,6 +259,9 @@ def _same(one: Any, other: Any) -> bool:
     if isinstance(one, float) and isinstance(other, float):
         both_nan = math.isnan(one) and math.isnan(other)
         return both_nan or math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=1e-12)
+    if isinstance(one, str) and isinstance(other, str) and one != other and one.startswith("{"):
+        with contextlib.suppress(ValueError):  # A model's JSON holds floats too.
+            return _same(json.loads(one), json.loads(other))
     if isinstance(one, dict) and isinstance(other, dict):
         return _same(list(one.values()), list(other.values())) and list(one) == list(other)
     if isinstance(one, list) and isinstance(other, list):

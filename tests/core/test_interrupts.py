@@ -111,3 +111,31 @@ def test_a_query_ends_only_after_its_thread_has_tidied_up():
     with crimedb.connect(plugins=[untidy]) as con:
         con.execute("FROM untidy()").fetchall()
         assert freed == [True]
+
+
+def test_the_main_thread_sleeps_while_another_runs_the_function():
+    done = run_python('''
+        import sys, threading, time
+        import crimedb
+
+        class Seen(crimedb.Summary):
+            doing: str
+
+        @crimedb.table_function
+        def watch(source: crimedb.Table) -> Seen:
+            """Wait until the main thread is in Python again, and say where.
+
+            Example:
+                SELECT 1
+            """
+            main = threading.main_thread().ident
+            while sys._current_frames()[main].f_code.co_name != "wait":
+                time.sleep(0.01)
+            return Seen(doing="waiting")
+
+        con = crimedb.connect(plugins=[watch], config={"threads": 4})
+        for _ in range(20):
+            con.execute("WITH t AS (FROM range(300000)) FROM watch(t)")
+        print(con.fetchall())
+    ''')
+    assert done.stdout == "[('waiting', [])]\n"
