@@ -170,9 +170,17 @@ class _Builder:
             raise InputError(f"formula names {name}, which is neither numbers nor text; drop it")
         return whole
 
+    def _has_gaps(self, number: int) -> bool:
+        """A look at the column as it lies, which is far cheaper than one in the rows' order."""
+        whole = self._whole(number)
+        size = len(whole.codes if isinstance(whole, Levels) else whole)
+        return size > 2 * len(self.source) or bool(is_missing(whole).any())
+
     def _keep_complete(self, factors: list[str]) -> None:
         evaluator = self.evaluator
         for factor in factors:
+            if "lag(" not in factor and not any(map(self._has_gaps, columns_in(factor))):
+                continue
             missing = evaluator.missing(parse(factor))
             if missing.all():
                 raise CannotAnalyzeError(

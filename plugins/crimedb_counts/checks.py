@@ -5,7 +5,7 @@ import numpy as np
 import crimedb
 
 # Newton's method drives the mean of a row that can be fitted as exactly 0 far below this.
-VANISHED = 1e-9
+VANISHED = 1e-7
 
 
 def refuse_non_counts(source: crimedb.Frame, design: crimedb.Design) -> None:

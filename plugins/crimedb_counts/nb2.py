@@ -16,13 +16,16 @@ BLOCK = 256
 TABULATED = 200
 MAX_STEPS = 100
 # Newton's decrement: the squared distance to the maximum, in standard errors.
-CLOSE_ENOUGH = 1e-14
+# The last step changes the information by the root of this per row.
+CLOSE_ENOUGH, CLOSE_AT_MOST = 1e-14, 5e-9
 SERIES_BELOW = 0.01
 
 
 @crimedb.kernel
 def _curves(x: float, log_x: float) -> tuple[float, float]:
     """(log(1 + x) - x / (1 + x)) / x² and its derivative, given log(1 + x)."""
+    if x == 0:
+        return 0.5, -2 / 3
     if x < SERIES_BELOW:
         value = slope = 0.0
         for k in range(8, 0, -1):
@@ -92,7 +95,7 @@ def evaluate(
         for row in range(count):
             seen, mean = y[start + row], math.exp(linear[row])
             x = alpha * mean
-            log_x, shrink = math.log1p(x), 1 / (1 + x)
+            log_x, shrink = math.log1p(x) if x else 0.0, 1 / (1 + x)
             curve, slope = _curves(x, log_x)
             at = int(min(seen, TABULATED))
             first, second, third = table[at, 0], table[at, 1], table[at, 2]
@@ -194,12 +197,12 @@ def maximize(
                 decrement += gradient[one] * step[one]
             if 0 < alpha < floor:
                 return loglik, information, decrement
-            is_last = is_concave and decrement < CLOSE_ENOUGH
+            is_last = is_concave and decrement < min(CLOSE_ENOUGH * len(y), CLOSE_AT_MOST)
             length = min(1.0, 2 / abs(step[width]))
         for one in range(width):
             point[one] = before[one] + length * step[one]
         point[width] = before[width] * math.exp(length * step[width])
-        if is_last:  # This step is too small to change anything but the last digits of `point`.
+        if is_last:  # This step is too small to change anything but `point`.
             return loglik, information, decrement
 
 
