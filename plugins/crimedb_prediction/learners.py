@@ -120,7 +120,8 @@ def _gaussian_process(features: Floats, outcome: Floats, seed: int) -> Predictor
     _, amplitude, basis = max(map(candidate, LENGTH_SCALES), key=lambda each: each[0])
 
     def mapped(rows: Floats) -> Floats:
-        return np.asarray(basis.transform((rows - center) / scale))
+        # The amplitude goes into the features, since scikit-learn is renaming its penalty.
+        return np.asarray(np.sqrt(amplitude) * basis.transform((rows - center) / scale))
 
-    model = LogisticRegression(C=amplitude, solver="newton-cholesky").fit(mapped(features), outcome)
+    model = LogisticRegression(solver="newton-cholesky").fit(mapped(features), outcome)
     return lambda new: np.asarray(expit(model.decision_function(mapped(new))))
