@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import crimedb
 from crimedb import identifier, literal
 from crimedb_readers import dates, numbers
-from crimedb_readers.sources import Connection, Source, column_types, keep_sample, stacked
+from crimedb_readers.sources import (
+    Connection,
+    Source,
+    check_every_row,
+    column_types,
+    keep_sample,
+    stacked,
+)
 
 DATE_KINDS = {"date", "either_order", "day_first", "month_first"}
 # Codes such as 1.2.10 and 10-12-14 are no dates.
@@ -31,14 +38,24 @@ class Choices:
 
 @dataclass
 class Profile:
-    """The kinds of value in one column, with an example of each."""
+    """The kinds of value in one column, with an example of each.
+
+    Attributes:
+        has_bare_number: Whether some number has neither brackets nor a trailing minus. Without
+            one, they are more likely codes such as (1), or bands such as 65-.
+    """
 
     examples: dict[str, str] = field(default_factory=dict)
     has_times: bool = False
+    has_bare_number: bool = False
 
     def holds_only(self, kinds: Collection[str]) -> bool:
         found = self.examples.keys() - {"blank"}
         return bool(found) and all(kind in kinds for kind in found)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.has_bare_number and self.holds_only(numbers.KINDS)
 
 
 def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
@@ -55,6 +72,9 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
     profiles = profile(con, sample, names, choices.date_formats)
     doubtful = [name for name in names if "text" not in profiles[name].examples]
     profiles |= profile(con, rows, doubtful, choices.date_formats)
+    if not doubtful:
+        for source in sources:
+            check_every_row(con, source)
     unnamed = {name for source in sources for name in source.unnamed}
     separators = {source.separator for source in sources}
     selected = [
@@ -78,7 +98,7 @@ def profile(
         FROM {rows}"""
     kind = rf"""coalesce(
         if({dates.in_formats("cell", date_formats)} IS NOT NULL, 'date', NULL),
-        {numbers.kind_of("cell")},
+        {numbers.kind_of("plain")},
         CASE WHEN {numbers.is_blank("cell")} THEN 'blank'
             WHEN lower(cell) IN ('true', 'false') THEN 'boolean'
             WHEN regexp_full_match(cell, '([01]?\d|2[0-3]):[0-5]\d:[0-5]\d') THEN 'time'
@@ -90,9 +110,12 @@ def profile(
         'text')"""
     midnight = r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$"
     has_time = f"contains(cell, ':') AND NOT regexp_matches(cell, {literal(midnight)})"
-    for place, found, example, has_times in con.execute(f"""
-        SELECT place, {kind} AS kind, min(cell), bool_or({has_time})
-        FROM ({cells}) WHERE cell IS NOT NULL GROUP BY place, kind""").fetchall():
+    is_bare = f"NOT {numbers.is_accounting('cell')}"
+    for place, found, example, has_times, has_bare in con.execute(f"""
+        SELECT place, {kind} AS kind, min(cell), bool_or({has_time}), bool_or({is_bare})
+        FROM (SELECT *, {numbers.plain("cell")} AS plain FROM ({cells}) WHERE cell IS NOT NULL)
+        GROUP BY place, kind""").fetchall():
+        profiles[names[place]].has_bare_number |= has_bare and found in numbers.KINDS
         profiles[names[place]].examples[found] = example
         profiles[names[place]].has_times |= has_times
     return profiles
@@ -129,8 +152,8 @@ def _converted(
         if own.holds_only({kind}):
             return f"CAST({text} AS {sql_type})"
     given = {choices.decimal_mark} if choices.decimal_mark else set()
-    if own.holds_only(numbers.KINDS) and len(numbers.marks_shown(own.examples) | given) < 2:
-        numeric = (each for each in profiles.values() if each.holds_only(numbers.KINDS))
+    if own.is_numeric and len(numbers.marks_shown(own.examples) | given) < 2:
+        numeric = (each for each in profiles.values() if each.is_numeric)
         elsewhere = numbers.marks_shown([kind for each in numeric for kind in each.examples])
         mark = numbers.choose_mark(name, own.examples, given or elsewhere, separators)
         return numbers.read(

@@ -31,7 +31,7 @@ def find(rows: list[Row]) -> tuple[int, int]:
         if len(filled[number]) > len(filled[named]) and numeric <= filled[number]:
             named = number
     below = rows[named + 1] if named + 1 < len(rows) else []
-    if not any(below) or _has_number(below):
+    if not any(below) or _has_number(below) or _has_negative(below):
         return named, named
     is_units = all(UNIT.fullmatch(cell) for cell in below if cell)
     measures = numeric - {leftmost}
@@ -56,6 +56,13 @@ def distinct_names(titles: Row) -> tuple[str, ...]:
 
 def _has_number(row: Row) -> bool:
     return any(NUMERIC.fullmatch(cell) for cell in row)
+
+
+def _has_negative(row: Row) -> bool:
+    """Brackets hold a negative number, unless they number the columns as (1), (2), (3)."""
+    inside = [cell[1:-1] for cell in row if cell.startswith("(") and NUMERIC.fullmatch(cell[1:-1])]
+    is_numbering = len(inside) > 1 and inside == [str(n + 1) for n in range(len(inside))]
+    return bool(inside) and not is_numbering
 
 
 def _numeric_columns(rows: list[Row]) -> set[int]:

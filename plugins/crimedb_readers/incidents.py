@@ -12,9 +12,18 @@ from crimedb_readers import (
     incident_times,
     locations,
     matching,
+    numbers,
 )
 from crimedb_readers.incident_times import TIME_OF
-from crimedb_readers.sources import Connection, Settings, Source, keep_sample, open_files, stacked
+from crimedb_readers.sources import (
+    Connection,
+    Settings,
+    Source,
+    check_every_row,
+    keep_sample,
+    open_files,
+    stacked,
+)
 from crimedb_readers.tables import in_first_crs
 
 OLDEST = 120
@@ -43,6 +52,8 @@ def incidents(
     dates.check_formats(con, choices.date_formats)
     sources = open_files(con, paths, settings)
     layouts = [matching.layout_for(source, mapping, settings.crs) for source in sources]
+    for source in sources:
+        check_every_row(con, source)
     pairs = list(zip(sources, layouts, strict=True))
     ids = [f"(SELECT incident_id FROM {_as_text(s.every_row, s, layout)})" for s, layout in pairs]
     # A second pass over the ids alone lets the rows stream, which a window would not.
@@ -128,7 +139,8 @@ def _parsed(
                 con, sample, field
             )
             values[f"{field}_read"] = incident_times.time(field, is_hours)
-    age = "TRY_CAST(victim_age AS DOUBLE)"
+    tidy = numbers.plain("victim_age")
+    age = f"coalesce(TRY_CAST(victim_age AS DOUBLE), TRY_CAST({tidy} AS DOUBLE))"
     values["age"] = f"if({age} BETWEEN 0 AND {OLDEST}, floor({age}), NULL)::INTEGER"
     is_age = f"coalesce(TRY_CAST(victim_age_group AS DOUBLE) BETWEEN 0 AND {OLDEST}, true)"
     values["age_group"] = f"if({is_age}, victim_age_group, NULL)"

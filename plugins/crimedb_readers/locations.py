@@ -56,5 +56,5 @@ def _from_text(axis: str, place: int) -> str:
 
 def _degrees(text: str) -> str:
     """Degrees have no thousands, so a comma is the decimal mark."""
-    tidy = f"translate({text}, ',{numbers.MINUS}', '.-')"
+    tidy = f"replace({numbers.plain(text)}, ',', '.')"
     return f"coalesce(TRY_CAST({text} AS DOUBLE), TRY_CAST({tidy} AS DOUBLE))"

@@ -1,7 +1,6 @@
 """Files with geometry: their layers, their CRS, and the repair of polygons."""
 
 import contextlib
-import glob
 import sqlite3
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -10,6 +9,7 @@ import duckdb
 
 import crimedb
 from crimedb import identifier, literal
+from crimedb_readers import geojson
 
 # Naming the driver keeps GDAL from following a file's pointers to other files or to servers.
 DRIVERS = {
@@ -24,6 +24,10 @@ HIGH_BYTES = bytes(range(128, 256))
 LON_LAT = "EPSG:4326"
 
 
+def is_geojson(path: Path) -> bool:
+    return DRIVERS.get(path.suffix.lower()) == "GeoJSON"
+
+
 def scan(
     con: duckdb.DuckDBPyConnection, path: Path, layer: str | None, encoding: str | None
 ) -> str:
@@ -34,8 +38,8 @@ def scan(
         return _features(str(path), f"{driver}, layer = {literal(chosen)}")
     if suffix not in SHAPEFILES:
         features = _features(str(path), driver)
-        if DRIVERS[suffix] == "GeoJSON":
-            _refuse_skipped_features(con, path, features)
+        if is_geojson(path):
+            geojson.refuse_skipped_features(con, path, features)
         return features
     location = str(path)
     code_page: Path | zipfile.Path = path.with_suffix(".cpg")
@@ -59,19 +63,6 @@ def scan(
     )
     as_latin = _features(location, f"{driver}, open_options = ['ENCODING=ISO-8859-1']")
     return f"(SELECT * REPLACE ({', '.join(decoded)}) FROM {as_latin})"
-
-
-def _refuse_skipped_features(con: duckdb.DuckDBPyConnection, path: Path, features: str) -> None:
-    """GDAL passes over what it doesn't take for a feature."""
-    [(read, listed)] = con.execute(f"""
-        SELECT (SELECT count(*) FROM {features}),
-               try(json_array_length(ltrim(decode(content), chr(65279)), '$.features'))
-        FROM read_blob({literal(glob.escape(str(path)))})""").fetchall()
-    if listed and read < listed:
-        raise crimedb.InputError(
-            f"only {read:,} of the {listed:,} features of {path.name!r} can be read; check that "
-            'each has "type": "Feature"'
-        )
 
 
 def _features(location: str, options: str) -> str:
@@ -152,15 +143,37 @@ def with_crs(
     return f"(SELECT * REPLACE ({', '.join(labelled)}) FROM {sql})" if labelled else sql
 
 
-def valid_polygons(geometry: str) -> str:
-    """SQL for a valid polygon or multipolygon, and NULL where the geometry has no area."""
+def valid_polygons(geometry: str, feature: str) -> str:
+    """SQL for a valid polygon or multipolygon, and NULL where the geometry has no area.
+
+    Args:
+        feature: SQL for the words that name this row in a message.
+    """
+    rings = """[ST_ExteriorRing(part.geom)]
+        || [ST_InteriorRingN(part.geom, n) FOR n IN range(1, ST_NInteriorRings(part.geom) + 1)]"""
+    # GEOS can't repair a ring that is left open, nor one of too few points.
+    points = f"[[point.geom FOR point IN ST_Dump(ST_Points(ring))] FOR ring IN {rings}]"
+    closed = f"""[if(len(points) < 3, NULL, ST_MakeLine(
+        if(points[1] = points[-1] AND len(points) > 3, points, points || points[:1])))
+        FOR points IN {points}]"""
+    polygons = f"""[
+        ST_MakePolygon(rings[1], [hole FOR hole IN rings[2:] IF hole IS NOT NULL])
+        FOR rings IN [{closed} FOR part IN ST_Dump({geometry})
+            IF ST_GeometryType(part.geom) = 'POLYGON']
+        IF rings[1] IS NOT NULL]"""
     # Parts are mended one by one: together, the place where two overlap would become a hole.
     mended = f"""list_reduce(
-        [ST_CollectionExtract(ST_MakeValid(part.geom), 3) FOR part IN ST_Dump({geometry})],
-        lambda whole, part: ST_Union(whole, part))"""
+        [ST_CollectionExtract(ST_MakeValid(polygon), 3) FOR polygon IN {polygons}],
+        lambda whole, part: ST_Union(whole, part), 'POLYGON EMPTY'::GEOMETRY)"""
     return f"""cast_to_type(CASE
         WHEN ST_IsEmpty({geometry}) THEN NULL
         WHEN ST_GeometryType({geometry}) IN ('POLYGON', 'MULTIPOLYGON') AND ST_IsValid({geometry})
             THEN {geometry}::GEOMETRY
+        WHEN regexp_matches(ST_AsText({geometry}), 'nan|inf')
+            THEN {refusal(feature, "a coordinate that is NaN or infinite")}
         ELSE [whole FOR whole IN [{mended}::GEOMETRY] IF NOT ST_IsEmpty(whole)][1]
     END, {geometry})"""
+
+
+def refusal(feature: str, cause: str) -> str:
+    return f"error('read_areas: ' || {feature} || {literal(f' has {cause}; mend or remove it')})"

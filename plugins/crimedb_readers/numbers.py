@@ -15,7 +15,9 @@ BLANKS = (
 )
 GAPS = " '\u00a0\u202f"
 MINUS = "\u2212"
-SIGN = f"[-+{MINUS}]?"
+SIGN = "[-+]?"
+NARROW = "0123456789.,+-()"
+FULL_WIDTH = "".join(chr(ord(each) + 0xFEE0) for each in NARROW)
 
 
 def _patterns() -> dict[str, str]:
@@ -37,6 +39,23 @@ def _patterns() -> dict[str, str]:
 
 PATTERNS = _patterns()
 KINDS = PATTERNS.keys() - {"text"}
+
+
+def is_accounting(text: str) -> str:
+    """SQL for whether text has a negative number's brackets or trailing minus."""
+    narrow = _narrow(text)
+    return f"(prefix({narrow}, '(') OR suffix({narrow}, '-'))"
+
+
+def plain(text: str) -> str:
+    """SQL for a number's text in ordinary digits, with any minus in front."""
+    signed = rf"regexp_replace({_narrow(text)}, '^(?:\((.+)\)|(.+)-)$', '-\1\2')"
+    return f"if({is_accounting(text)}, {signed}, {_narrow(text)})"
+
+
+def _narrow(text: str) -> str:
+    changed = f"translate({text}, '{FULL_WIDTH}{MINUS}', '{NARROW}-')"
+    return f"if(strlen({text}) = length({text}), {text}, {changed})"
 
 
 def kind_of(text: str) -> str:
@@ -80,7 +99,7 @@ def is_whole(kinds: Collection[str], mark: Mark) -> bool:
 def read(text: str, mark: Mark, sql_type: str) -> str:
     """SQL for a number, or NULL."""
     dropped = ("," if mark == "." else ".") + GAPS
-    tidy = f"TRY_CAST(translate({text}, {literal(mark + MINUS + dropped)}, '.-') AS {sql_type})"
+    tidy = f"TRY_CAST(translate({plain(text)}, {literal(mark + dropped)}, '.') AS {sql_type})"
     return tidy if mark == "," else f"coalesce(TRY_CAST({text} AS {sql_type}), {tidy})"
 
 

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from crimedb_readers import copies, delimited, maps
 Connection = duckdb.DuckDBPyConnection
 
 SAMPLE_ROWS = 2000
+
+# DuckDB binds a statement more than once.
+_found_sound: set[Hashable] = set()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Source:
         types: Each column's SQL type, by name.
         separator: Set where the file has no types of its own, so that every column is text.
         unnamed: The columns whose header is blank.
+        version: Of text files; it differs once they change or are read in another way.
     """
 
     name: str
@@ -47,6 +51,7 @@ class Source:
     types: dict[str, str]
     separator: str | None = None
     unnamed: frozenset[str] = frozenset()
+    version: Hashable = None
 
     @property
     def sql(self) -> str:
@@ -73,10 +78,33 @@ def examining(paths: Sequence[Path]) -> Iterator[Connection]:
         if own := re.match(r"read_\w+: (.*)", cause):  # Our own SQL has raised it.
             raise crimedb.InputError(own[1]) from None
         file = re.search(r"\n\s*file = (.*)", str(error))
-        raise crimedb.InputError(
-            f"can't read {repr(Path(file[1]).name) if file else which} "
-            f"({'; '.join(cause.strip().splitlines())}); mend the file or export it again"
-        ) from None
+        if file and Path(file[1]) in paths:  # And not a copy, whose name means nothing.
+            which = repr(Path(file[1]).name)
+        raise crimedb.InputError(_unreadable(which, cause)) from None
+
+
+def _unreadable(file: str, cause: str) -> str:
+    if line := re.search(r"CSV Error on Line: (\d+)\nOriginal Line: ?\s*(.{0,60})", cause):
+        place = f"line {line[1]} of {file}, which begins {line[2].strip()!r},"
+        if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", cause):
+            return (
+                f"{place} has {'more' if int(cells[2]) > int(cells[1]) else 'fewer'} than the "
+                f"{cells[1]} cells of the other rows; mend or remove it, and put quotes around "
+                "text that holds the separator"
+            )
+        if "unterminated quote" in cause:
+            return f"{place} has a stray quote; close it, or double one that is part of the text"
+        if "Invalid unicode" in cause:
+            return f"{place} is not UTF-8 text; give the file's encoding, such as 'cp1252'"
+    details = "; ".join(cause.strip().splitlines())
+    return f"can't read {file} ({details}); mend the file or export it again"
+
+
+def check_every_row(con: Connection, source: Source) -> None:
+    """Meet a text file's bad line here. In the user's query, DuckDB would advise skipping it."""
+    if source.separator and source.version not in _found_sound:
+        con.execute(f"SELECT count(COLUMNS(*)) FROM {source.every_row}").fetchall()
+        _found_sound.add(source.version)
 
 
 def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> list[Source]:
@@ -135,7 +163,11 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
     columns = [identifier(name) for name in types]
     sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
     name = next(iter(files)).name
-    return Source(name, sql, types, dialect.separator, dialect.unnamed)
+    states = [
+        (path, path.stat().st_mtime_ns, path.stat().st_size, path == text)
+        for path, text in files.items()
+    ]
+    return Source(name, sql, types, dialect.separator, dialect.unnamed, (dialect, *states))
 
 
 def trimmed(text: str) -> str:

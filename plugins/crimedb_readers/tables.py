@@ -5,14 +5,18 @@ from pathlib import Path
 
 import crimedb
 from crimedb import identifier, literal
-from crimedb_readers import dates, maps
+from crimedb_readers import dates, geojson, maps
 from crimedb_readers.column_types import Choices, typed
 from crimedb_readers.sources import Connection, Settings, column_types, open_files, stacked
+
+FEATURE = "_crimedb_feature"
 
 
 def table(con: Connection, paths: Sequence[Path], settings: Settings, choices: Choices) -> str:
     dates.check_formats(con, choices.date_formats)
     sources = open_files(con, paths, settings)
+    for path in filter(maps.is_geojson, paths):
+        geojson.refuse_damaged_geometry(con, path)
     parts = [source.sql for source in sources if not source.separator]
     if texts := [source for source in sources if source.separator]:
         parts.append(typed(con, texts, choices))
@@ -26,9 +30,13 @@ def areas(con: Connection, paths: Sequence[Path], settings: Settings) -> str:
         types = column_types(con, rows)
         name = next(iter(maps.geometry_columns(types)), None) or _wkt_column(con, rows, types)
         shape = "NULL::GEOMETRY" if name is None else identifier(name)
+        feature = _feature_named(path, [each for each in types if each != name])
         if name and types[name] == "VARCHAR":
             crs = crimedb.choose_crs(repr(path.name), None, settings.crs)
-            shape = f"ST_SetCRS(ST_GeomFromText({shape}), {literal(crs or '')})"
+            unreadable = maps.refusal(feature, f"text in {name} that is not WKT")
+            parsed = f"""coalesce(try(ST_GeomFromText({shape})),
+                if({shape} IS NULL, NULL, {unreadable}))"""
+            shape = f"ST_SetCRS({parsed}, {literal(crs or '')})"
         if not con.execute(
             f"SELECT 1 FROM {rows} WHERE ST_Dimension({shape}) = 2 LIMIT 1"
         ).fetchall():
@@ -38,9 +46,20 @@ def areas(con: Connection, paths: Sequence[Path], settings: Settings) -> str:
             for each in types
             if each != name
         ]
-        flat = f"(SELECT {', '.join([*attributes, f'ST_Force2D({shape}) AS geom'])} FROM {rows})"
-        parts.append(f"(SELECT * REPLACE ({maps.valid_polygons('geom')} AS geom) FROM {flat})")
+        selected = [*attributes, f"ST_Force2D({shape}) AS geom", f"{feature} AS {FEATURE}"]
+        parts.append(f"""(
+            SELECT * EXCLUDE ({FEATURE}) REPLACE ({maps.valid_polygons("geom", FEATURE)} AS geom)
+            FROM (SELECT {", ".join(selected)} FROM {rows}))""")
     return in_first_crs(con, parts)
+
+
+def _feature_named(path: Path, attributes: Sequence[str]) -> str:
+    """SQL that names a row by its first attribute, which as a rule is its id."""
+    words = literal(f"a feature of {path.name!r}")
+    if not attributes:
+        return words
+    value = f"coalesce({identifier(attributes[0])}::VARCHAR, 'NULL')"
+    return f"({words} || {literal(f', whose {attributes[0]} is ')} || {value} || ',')"
 
 
 def in_first_crs(con: Connection, parts: Sequence[str]) -> str:

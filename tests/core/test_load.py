@@ -31,7 +31,7 @@ def test_it_says_what_it_loaded_and_replaces_only_when_told(load):
         'Loaded 1 row from in.csv into my "t".\n2 columns: beat VARCHAR, calls DOUBLE\n'
     )
     assert "exists; add --replace or --append" in load("a,b\n1,2\n")
-    assert "Line: 4" in load("a,b\n1,2\n3,4\n5\n", "--replace")
+    assert "line 4 of 'in.csv'" in load("a,b\n1,2\n3,4\n5\n", "--replace")
     assert stored() == [("007", 1.5)]
     load("a,b\n1,2\n", "--replace")
     assert stored() == [(1, 2)]

@@ -115,8 +115,8 @@ def test_the_header_and_separator_can_be_given(read):
         ("", "is empty"),
         ("1,2\n3,4\n", "only numbers where its header should be"),
         ("a,b\nx,1,2\ny,3,4\n", "3 cells in its rows but 2 in its header"),
-        ("a,b,c\n1,2,3\n4,5,6\n7,8", "Line: 4"),
-        ("a,b\n1,2\n3,4\n5,6,7\n", "Line: 4"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "begins '7,8', has fewer than the 3 cells"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "begins '5,6,7', has more than the 2 cells"),
     ],
 )
 def test_a_damaged_file_is_refused(read, text, message):
@@ -157,3 +157,62 @@ def test_amounts_survive_any_convention(module_con, tmp_path_factory, cents, mar
     assert column(module_con, f"SELECT amount FROM read_table('{path}')") == [
         c / 100 for c in cents
     ]
+
+
+def full_width(text):
+    return "".join(chr(ord(each) + 0xFEE0) for each in text)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["(12.5)", "3", "(1,250.25)"], [-12.5, 3.0, -1250.25]),
+        (["12-", "1 250-", "7", "-"], [-12, -1250, 7, None]),
+        (["(1.234,5)", "0,5-", "-2"], [-1234.5, -0.5, -2.0]),
+        ([full_width("12.5"), full_width("-3"), full_width("(4)")], [12.5, -3.0, -4.0]),
+        *[
+            (codes, codes)
+            for codes in (["(1)", "(2)"], ["0-", "65-"], ["(-5)", "1"], [full_width("007"), "1"])
+        ],
+    ],
+)
+def test_accountants_and_full_width_numbers(read, cells, expected):
+    table = read("name\tchange\n" + "".join(f"a\t{cell}\n" for cell in cells))
+    assert repr([row["change"] for row in table]) == repr(expected)
+
+
+def test_a_first_row_of_negative_numbers_is_no_row_of_units(read):
+    assert values(read("a,b\n(4),(2.5)\n1,2\n")) == [(-4, -2.5), (1, 2.0)]
+    assert values(read("a,b\n(1),(2)\n5,6\n")) == [(5, 6)]
+
+
+def test_an_incident_s_place_and_age_are_read_in_those_spellings(module_con, tmp_path):
+    path = tmp_path / "export.csv"
+    spelled = ["(1.5),53.8,30", "1.5-,53.8,30", ",".join(map(full_width, ["-1.5", "53.8", "30"]))]
+    path.write_text("\n".join(["x,y,age", *spelled]), encoding="utf-8")
+    call = f"read_incidents('{path}', mapping := {{x: 'x', y: 'y', victim_age: 'age'}})"
+    found = rows(module_con, f"SELECT ST_X(geom), victim_age, extra.unread FROM {call}")
+    assert values(found) == [(-1.5, 30, None)] * 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "read_incidents({}, mapping := {{offence: 'kind'}})",
+        "read_incidents({}, mapping := {{offence: 'kind'}}, encoding := 'ascii')",
+        "read_table({}, total_row := 'keep')",
+    ],
+)
+def test_a_bad_line_far_into_a_file_is_named_with_the_remedy(module_con, tmp_path, call):
+    path = tmp_path / "long.csv"
+    query = f"SELECT count(*) FROM {call.format(crimedb.literal(path))}"
+    sound = b"Title\nkind,place\n" + b"theft,street\n" * 210_000
+    path.write_bytes(sound)
+    assert column(module_con, query) == [210_000]
+    faults = {b"a,b,c": "more than the 2 cells.*mend or remove", b'a,"b"c': "a stray quote; close"}
+    if "ascii" not in call:
+        faults[b"a,caf\xe9"] = "not UTF-8 text; give the file's encoding"
+    for line, cause in faults.items():
+        path.write_bytes(sound + line + b"\n")
+        with refused(f"read_\\w+: line 210003 of 'long.csv', .*{cause}"):
+            rows(module_con, query)

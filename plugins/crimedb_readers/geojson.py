@@ -1,0 +1,83 @@
+"""Refuse a GeoJSON file of which GDAL would silently read only a part."""
+
+import glob
+from pathlib import Path
+
+import duckdb
+
+import crimedb
+from crimedb import literal
+
+# How many lists stand around a position.
+DEPTHS = {
+    "point": 0,
+    "multipoint": 1,
+    "linestring": 1,
+    "multilinestring": 2,
+    "polygon": 2,
+    "multipolygon": 3,
+}
+POSITION = r"\[-?\d[-+.\deE]*(,-?\d[-+.\deE]*)+\]"
+NOT_A_NUMBER = r'"[^"]*"|null|true|false|(?i:-?inf\w*|nan)'
+
+
+def refuse_skipped_features(con: duckdb.DuckDBPyConnection, path: Path, features: str) -> None:
+    """GDAL passes over what it doesn't take for a feature."""
+    [(read, listed)] = con.execute(f"""
+        SELECT (SELECT count(*) FROM {features}), try(json_array_length(text, '$.features'))
+        FROM {_text(path)}""").fetchall()
+    if listed and read < listed:
+        raise crimedb.InputError(
+            f"only {read:,} of the {listed:,} features of {path.name!r} can be read; check that "
+            'each has "type": "Feature"'
+        )
+
+
+def refuse_damaged_geometry(con: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """GDAL leaves out a shape, a part or a hole that has one bad coordinate."""
+    fits = " ".join(
+        f"WHEN '{kind}' THEN regexp_full_match(coordinates, {literal(_nested(depth))})"
+        for kind, depth in DEPTHS.items()
+    )
+    # Portals write [null, null] for a point whose place is unknown.
+    is_blank = r"""regexp_full_match(coordinates, '[][,]*|null')
+        OR (lower(kind) = 'point' AND NOT regexp_matches(coordinates, '\d'))"""
+    damaged = con.execute(f"""
+        WITH files AS (
+            SELECT try(if(json_exists(text, '$.features'), text -> '$.features[*]', [text::JSON]))
+                AS features FROM {_text(path)}),
+        features AS (
+            SELECT unnest(features) AS feature, generate_subscripts(features, 1) AS number
+            FROM files),
+        shapes AS (
+            SELECT number, feature -> 'properties' AS properties,
+                coalesce(feature -> 'geometry', feature) AS shape FROM features),
+        parts AS (
+            SELECT number, properties, unnest(if(json_exists(shape, '$.geometries'),
+                shape -> '$.geometries[*]', [shape])) AS part FROM shapes)
+        SELECT number, properties ->> '$.*', kind,
+            regexp_extract(coordinates, {literal(NOT_A_NUMBER)})
+        FROM (SELECT *, part ->> 'type' AS kind, part ->> 'coordinates' AS coordinates FROM parts)
+        WHERE NOT CASE lower(kind) {fits} ELSE false END AND NOT ({is_blank})
+        ORDER BY number LIMIT 1""").fetchall()
+    for number, properties, kind, stray in damaged:
+        if str(kind).lower() not in DEPTHS:
+            cause = f"the unknown type of geometry {kind!r}"
+        elif stray:
+            cause = f"{stray} among its coordinates, where a number should be"
+        else:
+            cause = f"coordinates that are not nested as the [x, y] pairs of a {kind} are"
+        name = f" ({properties[0]})" if properties and properties[0] else ""
+        raise crimedb.InputError(
+            f"feature {number:,}{name} of {path.name!r} has {cause}; mend it, or make its "
+            "geometry null"
+        )
+
+
+def _nested(depth: int) -> str:
+    return rf"\[({_nested(depth - 1)},?)*\]" if depth else POSITION
+
+
+def _text(path: Path) -> str:
+    return f"""(SELECT try(ltrim(decode(content), chr(65279))) AS text
+        FROM read_blob({literal(glob.escape(str(path)))}))"""
