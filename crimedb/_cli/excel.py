@@ -15,15 +15,14 @@ MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS, MAX_DIGITS, FIRST_YEAR = 1_048_575, 16_38
 REMEDY = "export it as .csv or .gpkg"
 
 
-def write(result: duckdb.DuckDBPyRelation, path: Path) -> None:
+def write(result: duckdb.DuckDBPyRelation, path: Path) -> int:
     import xlsxwriter
 
     names, size = result.columns, len(result)
-    check_limit(size, MAX_ROWS, "rows of Excel", REMEDY)
+    check_limit(size, MAX_ROWS, "or more rows of Excel", REMEDY)
     check_limit(len(names), MAX_COLUMNS, "columns of Excel", REMEDY)
-    # Excel has no time zones.
-    zoned = ["time zone" in kind.id for kind in result.types]
-    result = result.project(", ".join(f"#{n}{'::VARCHAR' * z}" for n, z in enumerate(zoned, 1)))
+    cells = (_cell(f"#{n}", kind.id) for n, kind in enumerate(result.types, 1))
+    result = result.project(", ".join(cells))
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
         sheet = book.add_worksheet()
         formats = {
@@ -56,6 +55,17 @@ def write(result: duckdb.DuckDBPyRelation, path: Path) -> None:
                     _write_text(sheet, row, column, text)
         for column, width in enumerate(widths):
             sheet.set_column(column, column, min(width, 50) + 2)
+    return size
+
+
+def _cell(column: str, kind: str) -> str:
+    """Excel has no time zones, and Python would turn an infinite date into 9999-12-31."""
+    if "time zone" in kind:
+        return f"{column}::VARCHAR"
+    if not kind.startswith(("date", "timestamp")):
+        return column
+    either = f"UNION(moment {kind}, words VARCHAR)"
+    return f"if(isinf({column}), {column}::VARCHAR::{either}, {column}::{either})"
 
 
 def _is_excel_number(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """`crimedb export`: a query's result as a file for a spreadsheet or a GIS."""
 
+import glob
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import click
 import duckdb
 
-from crimedb._cli import excel
+from crimedb._cli import excel, formulas
 from crimedb._cli.execution import Runner, stored
 from crimedb._cli.options import (
     database_option,
@@ -17,22 +18,31 @@ from crimedb._cli.options import (
     output_option,
     read_only_option,
 )
+from crimedb._declare.query import PREFIX
 from crimedb._errors import InputError, counted
 from crimedb._files import write_whole
 from crimedb._geometry import check_crs_option
 from crimedb._space import PLANAR, parse_crs
 from crimedb._sql import identifier, literal
 
-# A spreadsheet would run such text as a formula, unless it is a plain number.
-FORMULA, PLAIN_NUMBER = r"^(\s*[-+=@]|[\t\r])", r"[-+]?\d*\.?\d+"
+VIEW = f"{PREFIX}exported"
 # With no CRS at all, GeoParquet and GeoPackage both say longitude and latitude.
 LOCAL_METRES = 'LOCAL_CS["planar",UNIT["metre",1]]'
 GIS_TYPES = {"boolean", "tinyint", "smallint", "integer", "bigint", "float", "double", "date"}
+# Outside these, DuckDB's GDAL writer gives 1900-01-00.
+GDAL_SPANS = {
+    "date": "'1970-01-01' AND '9999-12-31'",
+    "timestamp": "'0001-01-01' AND '9999-12-31 23:59:59'",
+}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A stored result. `systems` holds each geometry column's CRS, or '' for a planar one."""
+    """A result, whose query runs each time that `table` is read.
+
+    Attributes:
+        systems: Each geometry column's CRS, or '' for a planar one.
+    """
 
     con: duckdb.DuckDBPyConnection
     table: str
@@ -43,8 +53,9 @@ class Rows:
         selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())
         return f"SELECT {selected} FROM {self.table}"
 
-    def copy(self, columns: dict[str, str], path: Path, options: str) -> None:
-        self.con.execute(f"COPY ({self.query(columns)}) TO {literal(path)} ({options})")
+    def copy(self, columns: dict[str, str], path: Path, options: str) -> int:
+        statement = f"COPY ({self.query(columns)}) TO {literal(path)} ({options})"
+        return int(self.con.execute(statement).fetchall()[0][0])
 
     def flat(self, name: str) -> str:
         """SQL for a column in a format that has no lists, structs or second geometry."""
@@ -53,7 +64,7 @@ class Rows:
             return f"array_to_string({column}, ' ')"
         if kind.id in ("list", "array", "struct", "map"):
             return f"to_json({column})::VARCHAR"
-        is_text = name in self.systems or kind.id in ("enum", "union", "blob")
+        is_text = name in self.systems or kind.id in formulas.TEXT_TYPES
         return f"{column}::VARCHAR" if is_text else column
 
     def flat_columns(self) -> dict[str, str]:
@@ -66,27 +77,25 @@ class Rows:
         return columns
 
 
-def _csv(rows: Rows, path: Path) -> None:
-    def as_text(sql: str) -> str:
-        return (
-            f"if(regexp_matches({sql}, '{FORMULA}') AND NOT regexp_full_match({sql}, "
-            f"'{PLAIN_NUMBER}'), chr(39) || {sql}, {sql})"
-        )
-
-    columns = rows.flat_columns()
-    types = rows.con.sql(rows.query(columns)).types
-    [names] = rows.con.sql(f"SELECT {', '.join(as_text(literal(n)) for n in columns)}").fetchall()
-    guarded = [
-        as_text(sql) if kind.id == "varchar" else sql
-        for sql, kind in zip(columns.values(), types, strict=True)
-    ]
-    rows.copy(dict(zip(names, guarded, strict=True)), path, "FORMAT csv")
+def _csv(rows: Rows, path: Path) -> int:
+    columns = {}
+    for name, sql in rows.flat_columns().items():
+        is_made_text = sql != identifier(name)
+        kind = duckdb.sqltypes.VARCHAR if is_made_text else rows.types[name]
+        columns[formulas.guarded_name(name)] = formulas.guarded_cell(sql, kind)
+    return rows.copy(columns, path, "FORMAT csv")
 
 
-def _excel(rows: Rows, path: Path) -> None:
-    columns = rows.flat_columns()
+def _excel(rows: Rows, path: Path) -> int:
+    # One row more than a sheet holds is enough to refuse the rest.
+    with stored(rows.con, rows.con.sql(f"FROM {rows.table} LIMIT {excel.MAX_ROWS + 1}")) as table:
+        rows = _without_long_shapes(replace(rows, table=table))
+        return excel.write(rows.con.sql(rows.query(rows.flat_columns())), path)
+
+
+def _without_long_shapes(rows: Rows) -> Rows:
     for name in rows.systems:
-        too_long = f"FROM {rows.table} WHERE length({columns[name]}) > {excel.MAX_CHARACTERS}"
+        too_long = f"FROM {rows.table} WHERE length({rows.flat(name)}) > {excel.MAX_CHARACTERS}"
         if len(rows.types) > 1 and rows.con.sql(f"SELECT 1 {too_long} LIMIT 1").fetchall():
             rows = replace(
                 rows, types=_without(rows.types, name), systems=_without(rows.systems, name)
@@ -94,14 +103,14 @@ def _excel(rows: Rows, path: Path) -> None:
             click.echo(
                 f"Left out {name}, whose shapes don't fit in a cell; .gpkg keeps them.", err=True
             )
-    excel.write(rows.con.sql(rows.query(rows.flat_columns())), path)
+    return rows
 
 
 def _without(items: dict[str, Any], name: str) -> dict[str, Any]:
     return {key: value for key, value in items.items() if key != name}
 
 
-def _parquet(rows: Rows, path: Path) -> None:
+def _parquet(rows: Rows, path: Path) -> int:
     columns = {name: identifier(name) for name in rows.types}
     for name, kind in rows.types.items():
         if name in rows.systems:
@@ -109,26 +118,43 @@ def _parquet(rows: Rows, path: Path) -> None:
             columns[name] = f"ST_SetCRS({columns[name]}, {literal(crs)})"
         elif kind.id == "hugeint":  # The type of a sum, which would be stored as a float.
             columns[name] += "::BIGINT"
-    rows.copy(columns, path, "FORMAT parquet")
+    return rows.copy(columns, path, "FORMAT parquet")
 
 
-def _layer(rows: Rows, path: Path) -> None:
+def _layer(rows: Rows, path: Path) -> tuple[str, str, dict[str, str]]:
+    """The name and CRS of the geometry that makes the layer, and SQL for every column."""
     if not rows.systems:
         raise InputError(f"the query gives no geometry for {path.suffix}; select some, or use .csv")
     name, crs = next(iter(rows.systems.items()))
-    geom, is_package = f"{identifier(name)}::GEOMETRY", path.suffix.lower() == ".gpkg"
     columns = {each: _attribute(rows, each) for each in rows.types}
-    if not is_package:
-        if not crs:
-            raise InputError(
-                "GeoJSON is in longitude and latitude; give a real --crs, or use .gpkg"
-            )
-        columns[name] = f"ST_Transform({geom}, {literal(crs)}, 'EPSG:4326')"
-        rows.copy(
-            columns, path, "FORMAT gdal, DRIVER 'GeoJSON', LAYER_CREATION_OPTIONS 'RFC7946=YES'"
-        )
-        return
-    found = rows.con.sql(f"SELECT DISTINCT ST_GeometryType({geom})::VARCHAR FROM {rows.table}")
+    return name, crs, columns | {name: f"{identifier(name)}::GEOMETRY"}
+
+
+def _geojson(rows: Rows, path: Path) -> int:
+    name, crs, columns = _layer(rows, path)
+    if not crs:
+        raise InputError("GeoJSON is in longitude and latitude; give a real --crs, or use .gpkg")
+    columns[name] = f"ST_Transform({columns[name]}, {literal(crs)}, 'EPSG:4326')"
+    columns |= {each: _iso_text(each) for each, kind in rows.types.items() if kind.id in GDAL_SPANS}
+    return rows.copy(
+        columns, path, "FORMAT gdal, DRIVER 'GeoJSON', LAYER_CREATION_OPTIONS 'RFC7946=YES'"
+    )
+
+
+def _geopackage(rows: Rows, path: Path) -> int:
+    name, crs, columns = _layer(rows, path)
+    # The layer's types depend on all the rows, which meanwhile wait on disk.
+    waiting = path.with_suffix(".parquet")
+    rows.copy(columns | {name: f"ST_AsWKB({columns[name]})::BLOB"}, waiting, "FORMAT parquet")
+    scan = f"read_parquet({literal(glob.escape(str(waiting)))}, hive_partitioning = false)"
+    rows, columns = replace(rows, table=scan), {each: identifier(each) for each in columns}
+    for each, kind in rows.types.items():
+        if kind.id in GDAL_SPANS:
+            beyond = f"FROM {scan} WHERE {columns[each]} NOT BETWEEN {GDAL_SPANS[kind.id]} LIMIT 1"
+            if rows.con.sql(beyond).fetchall():
+                columns[each] = _iso_text(each)
+    geom = f"ST_GeomFromWKB({identifier(name)})"
+    found = rows.con.sql(f"SELECT DISTINCT ST_GeometryType({geom})::VARCHAR FROM {scan}")
     kinds = {kind for (kind,) in found.fetchall() if kind}
     options = ["FORMAT gdal", "DRIVER 'GPKG'", f"SRS {literal(crs or LOCAL_METRES)}"]
     # QGIS wants one kind of shape in a layer.
@@ -140,7 +166,11 @@ def _layer(rows: Rows, path: Path) -> None:
     while key in map(str.lower, columns):
         key += "_"
     options.append(f"LAYER_CREATION_OPTIONS ('FID={key}', {literal(f'GEOMETRY_NAME={name}')})")
-    rows.copy(columns | {name: geom}, path, ", ".join(options))
+    return rows.copy(columns | {name: geom}, path, ", ".join(options))
+
+
+def _iso_text(name: str) -> str:
+    return rf"regexp_replace({identifier(name)}::VARCHAR, ' (\d)', 'T\1')"
 
 
 def _attribute(rows: Rows, name: str) -> str:
@@ -153,13 +183,13 @@ def _attribute(rows: Rows, name: str) -> str:
     return f"({rows.flat(name)})::{number or 'VARCHAR'}"
 
 
-WRITERS: dict[str, Callable[[Rows, Path], None]] = {
+WRITERS: dict[str, Callable[[Rows, Path], int]] = {
     ".csv": _csv,
     ".xlsx": _excel,
     ".parquet": _parquet,
     ".geoparquet": _parquet,
-    ".gpkg": _layer,
-    ".geojson": _layer,
+    ".gpkg": _geopackage,
+    ".geojson": _geojson,
 }
 
 
@@ -174,17 +204,14 @@ def export(query: str, path: Path, crs: str | None, db: str, read_only: bool) ->
     write = WRITERS[path.suffix.lower()]
     with opened(db, read_only) as con:
         runner = Runner(con, "table")
-        with (
-            runner.explaining(),
-            runner.showing_progress(),
-            stored(con, runner.last_result(query)) as table,
-            write_whole(path) as draft,
-        ):
-            result = con.table(table)
+        with runner.explaining(), runner.showing_progress():
+            con.register(VIEW, runner.last_result(query))
+            # A view's columns have distinct names, which a result's may lack.
+            result = con.view(VIEW)
             systems = _systems(result, crs, is_needed=write not in (_csv, _excel))
             types = dict(zip(result.columns, result.types, strict=True))
-            write(Rows(con, table, types, systems), draft)
-            size = len(result)
+            with write_whole(path) as draft:
+                size = write(Rows(con, VIEW, types, systems), draft)
     click.echo(f"Wrote {counted(size, 'row')} to {path}")
 
 

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 
 import duckdb
 
+from crimedb._cli import formulas
 from crimedb._errors import counted
 from crimedb._sql import identifier
 
@@ -42,9 +43,10 @@ def start(result: duckdb.DuckDBPyRelation, style: str) -> Callable[[TextIO], Non
         rows = fetch(result.project(f"to_json(struct_pack({', '.join(fields)}))::VARCHAR"))
         return lambda out: _write_json(rows, out)
     cells = [_as_text(f"#{n}", sql_type, style == "csv") for n, sql_type in enumerate(types, 1)]
-    rows = fetch(result.project(", ".join(cells)))
     if style == "csv":
+        rows = fetch(result.project(", ".join(map(formulas.guarded_cell, cells, result.types))))
         return lambda out: _write_csv(names, rows, out)
+    rows = fetch(result.project(", ".join(cells)))
     return lambda out: _write_markdown(names, types, rows, out)
 
 
@@ -78,7 +80,7 @@ def fetch(result: duckdb.DuckDBPyRelation) -> Iterator[Row]:
 
 def _write_csv(names: list[str], rows: Iterator[Row], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(names)
+    writer.writerow(map(formulas.guarded_name, names))
     writer.writerows(rows)
 
 
@@ -129,18 +131,31 @@ def preview(result: duckdb.DuckDBPyRelation) -> Preview:
     names, types = result.columns, [str(each) for each in result.types]
     has_notes = ("notes", "VARCHAR[]") in zip(names, types, strict=True)
     notes = names.index("notes") if has_notes else None
-    selected = [
-        f"#{n}" if n - 1 == notes else _as_text(f"#{n}", sql_type, exact=False)
-        for n, sql_type in enumerate(types, 1)
-    ]
+    texts = [_as_text(f"#{n}", sql_type, exact=False) for n, sql_type in enumerate(types, 1)]
+    sentences = "NULL" if notes is None else f"#{notes + 1}"
+    # The query runs once. Rows past the first are only counted, by their notes, and stay in DuckDB.
+    place = f"#{len(names) + 1}"
+    found = (
+        result.project("*, row_number() OVER ()")
+        .project(
+            f"""{place} AS place, {sentences} AS sentences,
+            CASE WHEN {place} <= {TABLE_ROWS} THEN [{", ".join(texts)}] END AS texts"""
+        )
+        .aggregate(
+            "min(place) AS place, count(*), sentences, any_value(texts)",
+            f"least(place, {TABLE_ROWS + 1}), sentences",
+        )
+        .order("place")
+    )
     counts: Counter[str] = Counter()
-    shown: list[Row] = []
+    shown: list[list[Any]] = []
     total = 0
-    for total, row in enumerate(fetch(result.project(", ".join(selected))), 1):
-        if notes is not None:
-            counts.update(map(str, row[notes] or []))
-        if total <= TABLE_ROWS:
-            shown.append(row)
+    for _, size, said, row in fetch(found):
+        total += size
+        for sentence in said or []:
+            counts[str(sentence)] += size
+        if row is not None:
+            shown.append([said if column == notes else text for column, text in enumerate(row)])
     marks = {sentence: f"[{number}]" for number, sentence in enumerate(counts, 1)}
 
     def cell(text: Any, column: int) -> str | None:

@@ -147,3 +147,15 @@ def test_output_is_utf8_and_a_full_disk_is_no_traceback():
         assert result.returncode != 0
         assert "No space left" in result.stderr
         assert "Traceback" not in result.stderr
+
+
+def test_a_table_shows_the_first_rows_in_their_order_and_counts_the_rest():
+    query = """SELECT n, n, ['Odd.', 'Big.'][2 - n % 2:1 + (n > 5)::INT] AS notes
+               FROM range(500_000) t(n) ORDER BY 1 DESC"""
+    lines = invoke("sql", query).stdout.splitlines()
+    assert [int(line.split()[1]) for line in lines[2:202]] == list(range(499_999, 499_799, -1))
+    assert lines[202:] == [
+        "(200 of 500,000 rows; --format csv gives them all)",
+        "[1] Odd. (250,000 rows)",
+        "[2] Big. (499,994 rows)",
+    ]

@@ -1,8 +1,10 @@
 """Exports, read back with other libraries than those that wrote them."""
 
+import contextlib
 import csv
 import datetime
 import json
+import sqlite3
 
 import geopandas
 import openpyxl
@@ -97,7 +99,7 @@ def test_excel_says_when_it_leaves_a_detailed_shape_out(tmp_path):
 @pytest.mark.parametrize(
     ("query", "name", "message"),
     [
-        ("FROM range(1048576)", "old.xlsx", "the limit is 1,048,575"),
+        ("FROM range(1_000_000_000_000)", "old.xlsx", "the limit is 1,048,575"),
         ("SELECT repeat('x', 40000) AS wkt", "old.xlsx", "wkt is longer in row 1"),
         ("SELECT 1", "old.gpkg", "gives no geometry"),
         ("SELECT error('broken')", "old.csv", "broken"),
@@ -111,3 +113,51 @@ def test_a_refusal_leaves_the_old_file(tmp_path, query, name, message):
     done = export(query, path)
     assert done.exit_code and message in done.output
     assert [each.read_text() for each in tmp_path.iterdir()] == ["kept"]
+
+
+def test_printed_csv_has_the_same_guard(tmp_path):
+    query = f"""SELECT unnest({NAMES}) AS "=name", '=2'::ENUM('=2') AS kind, -1e-9 AS "-1" """
+    export(query, tmp_path / "a.csv")
+    printed = CliRunner().invoke(main, ["sql", query, "--format", "csv"]).stdout
+    assert printed.splitlines()[:2] == ["'=name,kind,-1", "'=1+1,'=2,-1e-09"]
+    assert printed == (tmp_path / "a.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("ending", ["geojson", "gpkg"])
+@pytest.mark.parametrize("day", ["infinity", "-infinity", "1969-12-31", "12000-01-01"])
+def test_any_date_is_written_as_it_is(tmp_path, ending, day):
+    path = tmp_path / f"days.{ending}"
+    query = f"""SELECT unnest(['{day}', '2020-02-03'])::DATE AS day, day::TIMESTAMP AS moment,
+                DATE '2021-01-01' AS usual, ST_Point(1, 2) AS geom"""
+    assert export(query, path, "--crs", "EPSG:4326").exit_code == 0
+    if ending == "geojson":
+        features = json.loads(path.read_text())["features"]
+        found = [tuple(each["properties"].values()) for each in features]
+    else:
+        with contextlib.closing(sqlite3.connect(path)) as package:
+            found = package.execute("SELECT day, moment, usual FROM days").fetchall()
+            assert "DATE" in [each[2] for each in package.execute("PRAGMA table_info(days)")]
+    assert [(a, b.removesuffix(".000"), c) for a, b, c in found] == [
+        (each, each + "T00:00:00" * each[-1].isdigit(), "2021-01-01")
+        for each in (day, "2020-02-03")
+    ]
+
+
+def test_excel_gets_an_infinite_date_as_a_word(tmp_path):
+    query = "SELECT unnest(['infinity', '2020-02-03'])::DATE AS day, '-infinity'::TIMESTAMP_NS"
+    assert export(query, tmp_path / "a.xlsx").exit_code == 0
+    assert list(openpyxl.load_workbook(tmp_path / "a.xlsx").active.values)[1:] == [
+        ("infinity", "-infinity"),
+        (datetime.datetime(2020, 2, 3), "-infinity"),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "gpkg", "geojson"])
+@pytest.mark.parametrize("size", [0, 3])
+def test_the_query_runs_once(tmp_path, ending, size):
+    database, path = str(tmp_path / "a.duckdb"), tmp_path / f"a [1].{ending}"
+    query = f"CREATE SEQUENCE s; SELECT nextval('s') n, 1 AS n, ST_Point(1, 2) FROM range({size})"
+    done = export(query, path, "--db", database, "--crs", "EPSG:4326")
+    assert done.output == f"Wrote {size} rows to {path}\n"
+    after = CliRunner().invoke(main, ["sql", "SELECT nextval('s')", "--db", database])
+    assert after.stdout.split()[-1] == str(size + 1)
