@@ -23,6 +23,17 @@ from crimedb._sql import identifier
 LONGITUDE_LATITUDE = 4326
 
 
+def _is_degrees(dtype: Any) -> bool:
+    return bool(dtype.is_geospatial() and dtype.srid == LONGITUDE_LATITUDE)
+
+
+def _set_crs(geometry: dt.GeoSpatial, crs: str) -> dt.GeoSpatial:
+    """The signature of ST_SetCRS."""
+
+
+_with_crs = ibis.udf.scalar.builtin(_set_crs, name="ST_SetCRS")
+
+
 class _Types(DuckDBType):
     @classmethod
     def _from_sqlglot_GEOMETRY(cls, *crs: Any, nullable: bool | None = None) -> Any:  # noqa: N802
@@ -46,12 +57,20 @@ class _Compiler(DuckDBCompiler):
     def visit_node(self, op: Any, **arguments: Any) -> Any:
         # OGC:CRS84 and EPSG:4326 are one type to Ibis, and DuckDB refuses to mix them.
         if isinstance(op, ops.GeoSpatialBinOp) and all(
-            side.dtype.is_geospatial() and side.dtype.srid == LONGITUDE_LATITUDE
-            for side in (op.left, op.right)
+            _is_degrees(side.dtype) for side in (op.left, op.right)
         ):
             for side in ("left", "right"):
-                arguments[side] = self.f.st_setcrs(arguments[side], f"EPSG:{LONGITUDE_LATITUDE}")
+                arguments[side] = self._as_epsg(arguments[side])
+        elif isinstance(op, ops.Set) and any(map(_is_degrees, op.schema.types)):
+            columns = {name: sge.column(name, quoted=True) for name in op.schema}
+            for name in (name for name, dtype in op.schema.items() if _is_degrees(dtype)):
+                columns[name] = self._as_epsg(columns[name]).as_(name, quoted=True)
+            for side in ("left", "right"):
+                arguments[side] = sge.select(*columns.values()).from_(arguments[side])
         return super().visit_node(op, **arguments)
+
+    def _as_epsg(self, geometry: Any) -> Any:
+        return self.f.st_setcrs(geometry, f"EPSG:{LONGITUDE_LATITUDE}")
 
     def visit_GeoAsBinary(self, op: Any, *, arg: Any) -> Any:  # noqa: N802
         return self.f.st_aswkb(arg)
@@ -90,7 +109,8 @@ class Backend(DuckDBBackend):
 
     def execute(self, expr: Any, /, **options: Any) -> Any:
         result = super().execute(expr, **options)
-        for name, crs in self._coordinate_systems(expr, options).items():
+        for name, stored in self._stored_systems(expr, options).items():
+            crs = f"EPSG:{LONGITUDE_LATITUDE}" if stored == "OGC:CRS84" else stored
             if isinstance(expr, ibis.Table):
                 result[name] = result[name].set_crs(crs, allow_override=True)
             elif isinstance(expr, ibis.Column):
@@ -157,6 +177,24 @@ class Backend(DuckDBBackend):
         )
         return self.table(name, database=("temp", "main") if temp else database)
 
+    def _build_insert_from_table(self, **arguments: Any) -> Any:
+        return super()._build_insert_from_table(**self._labelled_as_target(**arguments))
+
+    def _build_upsert_from_table(self, *, on: str, **arguments: Any) -> Any:
+        return super()._build_upsert_from_table(on=on, **self._labelled_as_target(**arguments))
+
+    def _labelled_as_target(self, *, target: str, source: Any, **place: Any) -> dict[str, Any]:
+        """Give longitude and latitude whichever of their two names the target's column has."""
+        into = self.table(target, database=(place["catalog"], place["db"]))
+        stored = self._stored_systems(into, {})
+        columns = self._get_columns_to_insert(target=target, source=source, **place)
+        labelled = {
+            own: _with_crs(source[own], stored[name])
+            for own, name in zip(source.columns, columns, strict=False)
+            if name in stored and _is_degrees(source[own].type()) and _is_degrees(into[name].type())
+        }
+        return {"target": target, "source": source.mutate(labelled), **place}
+
     def typed_nulls(self, schema: Any) -> str:
         """A select list that stands in for a table with this schema."""
         return ", ".join(
@@ -177,7 +215,7 @@ class Backend(DuckDBBackend):
             return value
         return f"CAST({value} AS {self.compiler.type_mapper.to_string(dtype)})"
 
-    def _coordinate_systems(self, expr: Any, options: Mapping[str, Any]) -> dict[str, str]:
+    def _stored_systems(self, expr: Any, options: Mapping[str, Any]) -> dict[str, str]:
         names = expr.as_table().schema().geospatial
         if not names:
             return {}
@@ -188,11 +226,7 @@ class Backend(DuckDBBackend):
                 f"ST_CRS(coalesce(any_value({identifier(name)}), 'POINT EMPTY'))" for name in names
             )
         ).fetchall()[0]
-        return {
-            name: f"EPSG:{LONGITUDE_LATITUDE}" if crs == "OGC:CRS84" else crs
-            for name, crs in zip(names, systems, strict=True)
-            if crs
-        }
+        return {name: crs for name, crs in zip(names, systems, strict=True) if crs}
 
 
 def _arrow_schema(table: Any, from_duckdb: Any) -> Any:

@@ -2,6 +2,7 @@ import inspect
 import os
 import pydoc
 
+import duckdb
 import geopandas
 import ibis
 import pandas as pd
@@ -247,3 +248,21 @@ def test_both_spellings_of_longitude_and_latitude_join(backend):
 def test_a_polars_frame_from_duckdb_keeps_its_geometry(backend):
     frame = backend.con.sql("FROM counties").pl()
     assert ci.smooth_rates(frame, "fips", "fips").execute().crs == "EPSG:4326"
+
+
+@pytest.mark.parametrize(("old", "new"), [("OGC:CRS84", "EPSG:4326"), ("EPSG:4326", "OGC:CRS84")])
+def test_both_names_of_longitude_and_latitude_go_into_one_table(backend, old, new):
+    def spot(id, crs, name="geom"):
+        return backend.sql(f"SELECT {id} AS id, ST_SetCRS(ST_Point({id}, 50), '{crs}') AS {name}")
+
+    table = backend.create_table("spots", spot(1, old), overwrite=True)
+    backend.insert("spots", spot(2, new))
+    backend.insert("spots", spot(3, new, "by_position"))
+    backend.insert("spots", spot(4, new).execute())
+    backend.upsert("spots", spot(5, new), on="id")
+    found = table.union(spot(6, new)).order_by("id").execute()
+    assert list(found.geometry) == [shapely.Point(x, 50) for x in range(1, 7)]
+    assert found.crs == "EPSG:4326"
+    assert table.difference(spot(1, new)).count().execute() == 4
+    with pytest.raises(duckdb.Error, match="EPSG:27700"):
+        backend.insert("spots", spot(7, "EPSG:27700"))
