@@ -27,6 +27,10 @@ class CannotAnalyzeError(InputError):
     """
 
 
+class NoCompleteRowsError(CannotAnalyzeError):
+    """No row has all of a formula's values. A function that applies a model may go on."""
+
+
 class PluginError(Error, TypeError):
     """A plugin's declaration or result is wrong."""
 

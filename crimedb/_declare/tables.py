@@ -23,6 +23,8 @@ class Packed(Protocol):
     def cache(self) -> dict[object, object]: ...
     @property
     def row_numbers(self) -> NDArray[np.int64]: ...
+    @property
+    def groups(self) -> object | None: ...
     def describe(self, rows: NDArray[np.intp]) -> str: ...
     def is_argument(self, name: str, rows: NDArray[np.intp]) -> bool: ...
 
@@ -53,6 +55,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether these rows are one of the groups that `by` makes."""
+        return self._packed.groups is not None
 
     @property
     def row_numbers(self) -> NDArray[np.int64]:

@@ -21,6 +21,7 @@ from crimedb._errors import (
     SHOWN_EXAMPLES,
     CannotAnalyzeError,
     InputError,
+    NoCompleteRowsError,
     check_limit,
     examples,
 )
@@ -183,13 +184,13 @@ class _Builder:
                 continue
             missing = evaluator.missing(parse(factor))
             if missing.all():
-                raise CannotAnalyzeError(
+                raise NoCompleteRowsError(
                     f"{self._spelled(factor)} is missing in every row; check it or drop it"
                 )
             evaluator.complete &= ~missing
         self.rows = np.flatnonzero(evaluator.complete)
         if not len(self.rows):
-            raise CannotAnalyzeError("no row has all the formula's values; drop a sparse column")
+            raise NoCompleteRowsError("no row has all the formula's values; drop a sparse column")
 
     def _value(self, factor: str) -> Value:
         with np.errstate(all="ignore"):

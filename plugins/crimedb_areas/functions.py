@@ -120,7 +120,9 @@ def make_grid(
 
         shapes = _decoded(reduced["wkb"].drop_null())
         if not len(shapes):
-            raise crimedb.InputError("geom is missing in every row of source; check the column")
+            raise crimedb.CannotAnalyzeError(
+                "geom is missing in every row of source; check the column"
+            )
         x, y = shapely.get_coordinates(shapes).T
         if not np.isfinite([x, y]).all():
             raise crimedb.InputError("geom has infinite coordinates; make them NULL")

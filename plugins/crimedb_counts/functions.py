@@ -1,5 +1,6 @@
 """The declarations. Each imports its numerics when it is first called."""
 
+import contextlib
 import typing
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -170,6 +171,8 @@ def count_predict(
     """
     from crimedb_counts import prediction
 
+    columns = {name: np.full(len(source), np.nan) for name in Prediction.__annotations__}
+    is_left_out = np.ones(len(source), dtype=bool)
     with models.opened(*FAMILIES) as stored:
         state = stored["state"]
         if state["has_exposure"] != (exposure is not None):
@@ -178,14 +181,13 @@ def count_predict(
                 if exposure is None
                 else "the model was fitted without an exposure; drop it here, or fit again with it"
             )
-        design = crimedb.Design.restore(state["design"], source)
-        size = np.ones(len(design.rows)) if exposure is None else exposure[design.rows]
-        predicted = prediction.predict(stored["kind"], state, design, size, level)
-    columns = {name: np.full(len(source), np.nan) for name in predicted}
-    for name, values in predicted.items():
-        columns[name][design.rows] = values
-    is_left_out = np.ones(len(source), dtype=bool)
-    is_left_out[design.rows] = False
+        with contextlib.suppress(crimedb.NoCompleteRowsError):
+            design = crimedb.Design.restore(state["design"], source)
+            size = np.ones(len(design.rows)) if exposure is None else exposure[design.rows]
+            predicted = prediction.predict(stored["kind"], state, design, size, level)
+            for name, values in predicted.items():
+                columns[name][design.rows] = values
+            is_left_out[design.rows] = False
     crimedb.note("Left out: a predictor is missing.", is_left_out)
     crimedb.note(
         "The predictors are too extreme to predict from.",

@@ -1,5 +1,6 @@
 """The declaration that applies a frontier to each row."""
 
+import contextlib
 from typing import Annotated
 
 import numpy as np
@@ -50,7 +51,10 @@ def underreporting(
 
     rate, low, high = np.full((3, len(source)), np.nan)
     basis = np.full(len(source), NO_DATA, dtype=object)
-    with models.opened("sfa", "sfa_within") as stored:
+    with (
+        contextlib.suppress(crimedb.NoCompleteRowsError),
+        models.opened("sfa", "sfa_within") as stored,
+    ):
         state = stored["state"]
         data = sample.restore(state["sample"], source, id, period)
         rows, reasons = data.rows, "; ".join(state["reasons"])

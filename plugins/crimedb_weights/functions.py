@@ -9,6 +9,7 @@ from crimedb import KeepMissing, Range, RefuseMissing
 
 AreaIds = Annotated[crimedb.Ids, RefuseMissing]
 Locations = Annotated[crimedb.Points, KeepMissing]
+NO_GEOMETRY = "geom is NULL or empty in every row; check the column"
 
 
 class Edges(crimedb.Summary, notes=False):
@@ -63,7 +64,9 @@ def contiguity_weights(
     """
     from crimedb_weights import contiguity
 
-    known = _known(geom.is_missing())
+    known = np.flatnonzero(~geom.is_missing())
+    if not len(known):
+        return _unlinked(source, NO_GEOMETRY)
     polygons, are_others = contiguity.polygonal_parts(geom.geometries)
     if are_others.any():
         raise crimedb.InputError(
@@ -82,7 +85,8 @@ def knn_weights(
     """Link each point to its k nearest, nearest first, each link with weight 1.
 
     Among points equally far away, the smaller id comes first; that includes points at one spot. A
-    row with NULL or empty geometry is an island.
+    row with NULL or empty geometry is an island, as under `by` is every row of a group that has no
+    more than k points.
 
     Args:
         source: The points or areas.
@@ -96,11 +100,10 @@ def knn_weights(
     """
     from crimedb_weights import limits, nearest
 
-    known = _known(geom.is_missing())
+    known = np.flatnonzero(~geom.is_missing())
     if k >= len(known):
-        raise crimedb.InputError(
-            f"k is {k} but each point has only {len(known) - 1} others; lower k or add rows"
-        )
+        too_few = f"k is {k} but each point has only {len(known) - 1} others; lower k or add rows"
+        return _unlinked(source, too_few if len(known) else NO_GEOMETRY)
     limits.check_links(len(known) * k, "lower k")
     neighbors = nearest.k_nearest(geom.take(known).cartesian(), k).ravel()
     if len(known) == len(source):
@@ -135,7 +138,9 @@ def distance_weights(
     """
     from crimedb_weights import distance
 
-    known = _known(geom.is_missing())
+    known = np.flatnonzero(~geom.is_missing())
+    if not len(known):
+        return _unlinked(source, NO_GEOMETRY)
     reach = np.inf if max_distance is None else geom.space.straight(max_distance)
     one, other, straight = distance.pairs_within(geom.take(known).cartesian(), reach)
     if power and not straight.all():
@@ -242,10 +247,12 @@ def write_gal(
     return WrittenFile(path=str(path), areas=len(weights.ids), links=weights.matrix.nnz)
 
 
-def _known(is_missing: crimedb.Booleans) -> crimedb.Integers:
-    if is_missing.all():
-        raise crimedb.InputError("geom is NULL or empty in every row; check the column")
-    return np.flatnonzero(~is_missing)
+def _unlinked(source: crimedb.Table, reason: str) -> Edges:
+    """Under `by` the group stays, as islands: analyses then say that it has no neighbours."""
+    if not source.is_grouped:
+        raise crimedb.InputError(reason)
+    areas = np.arange(len(source))
+    return Edges(focal=areas, neighbor=areas, weight=np.zeros(len(areas)))
 
 
 def _both_ways(

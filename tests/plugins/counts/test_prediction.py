@@ -127,3 +127,14 @@ def test_rows_that_cannot_be_predicted_say_why(con):
         *[(None, None, 1)] * 2,
         (0, 0, 0),
     ]
+
+
+@pytest.mark.parametrize("gaps", ["NULL AS x", "NULL::VARCHAR AS x", "NULL AS kind"])
+def test_rows_that_all_lack_a_predictor_get_null_and_the_note(con, gaps):
+    found = rows(
+        con,
+        f"""WITH m AS (FROM {FIT.format("")}), new AS (SELECT * REPLACE ({gaps}) FROM t LIMIT 2)
+            SELECT expected, prediction_high, notes FROM count_predict(m, new, exposure := size)""",
+    )
+    left_out = ["Left out: a predictor is missing."]
+    assert found == [{"expected": None, "prediction_high": None, "notes": left_out}] * 2

@@ -152,3 +152,9 @@ def test_shares_need_the_outcome(con):
     call = f"WITH s AS (SELECT * EXCLUDE (recorded) FROM t) FROM underreporting(m, s, {KEYS})"
     with refused("no values of log.recorded / population."):
         rows(con, call)
+
+
+def test_rows_that_all_lack_a_predictor_have_no_data(con):
+    query = f"""WITH new AS (SELECT * REPLACE (NULL AS income) FROM t LIMIT 2)
+        SELECT reporting_rate, basis FROM underreporting(m, new, {KEYS})"""
+    assert rows(con, query) == [{"reporting_rate": None, "basis": "no data"}] * 2

@@ -102,3 +102,29 @@ def test_what_cannot_be_built_is_refused(con, size, call, message):
     con.execute(f"CREATE TABLE p AS SELECT range AS id, id AS x, 0 AS y FROM range({size})")
     with refused(message):
         rows(con, f"FROM {call}")
+
+
+@pytest.mark.parametrize(
+    ("builder", "bad_rows"),
+    [
+        ("contiguity_weights({})", "id > 0"),
+        ("distance_weights({})", "id > 0"),
+        ("knn_weights({}, k := 3)", "id > 0"),
+        ("knn_weights({}, k := 3)", "id > 37005"),
+    ],
+)
+def test_a_group_that_cannot_be_linked_stays_as_islands(con, builder, bad_rows):
+    con.execute(f"""
+        CREATE TABLE good AS SELECT fips AS id, geom, 'good' AS part FROM demo_data('nc_counties');
+        CREATE TABLE bad AS SELECT id, if({bad_rows}, NULL, geom) AS geom, 'bad' AS part FROM good;
+        CREATE TABLE t AS FROM good UNION ALL FROM bad;
+        CREATE TABLE w AS FROM {builder.format("t, id, geom, by := part")}""")
+    alone = rows(con, f"FROM {builder.format('good, id, geom')}")
+    assert rows(con, "SELECT * EXCLUDE (grp) FROM w WHERE grp = 'good'") == alone
+    islands = "SELECT focal = neighbor AND weight = 0 FROM w WHERE grp = 'bad'"
+    assert column(con, islands) == [True] * 100
+    bad, good = rows(con, "FROM moran(t, id, id, w, by := part) ORDER BY grp")
+    assert (bad["statistic"], good["statistic"] is None) == (None, False)
+    assert "neighbo" in bad["notes"][0]
+    with refused("NULL or empty in every row|only 2 others"):
+        rows(con, f"FROM {builder.format('bad, id, geom')}")
