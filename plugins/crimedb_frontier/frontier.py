@@ -24,15 +24,12 @@ def check_fittable(sample: Sample) -> None:
         )
 
 
-def residual_size(sample: Sample, y: Numbers, x: Numbers) -> float:
-    """The root mean square of least-squares residuals, for orthogonal columns."""
-    size = math.sqrt(np.mean((y - x @ (y @ x / len(y))) ** 2))
-    if size <= 1e-10 * np.abs(sample.y).max():
+def refuse_exact_fit(sample: Sample, residuals: Numbers) -> None:
+    if math.sqrt(np.mean(residuals**2)) <= 1e-10 * np.abs(sample.y).max():
         raise crimedb.CannotAnalyzeError(
             f"{sample.design.response_name} is constant or fitted exactly, so there is no noise to "
             "divide; check the formula"
         )
-    return size
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,10 @@ class Frontier:
             determinants, determinants_back = sample.standardized(
                 sample.determinants, sample.determinant_names
             )
-        unit = residual_size(sample, sample.y, x)
+        # The columns are orthogonal, so these are the least-squares residuals.
+        residuals = sample.y - x @ (sample.y @ x / len(x))
+        refuse_exact_fit(sample, residuals)
+        unit = math.sqrt(np.mean(residuals**2))
         age_span = 1.0 if sample.age is None else float(sample.age.max())
         likelihood = Likelihood(
             y=sign * sample.y / unit,

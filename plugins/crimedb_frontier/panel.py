@@ -8,7 +8,7 @@ import numpy as np
 import crimedb
 from crimedb import Integers
 from crimedb_frontier.areas import Areas
-from crimedb_frontier.periods import Clock, encode
+from crimedb_frontier.periods import Clock, encode, is_calendar_code
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,21 @@ class Panel:
                 "or fit each kind of row with by :="
             )
         clock = clock or Clock.of(labels)
-        return cls(area, codes, labels, clock, clock.read(labels)[codes] if clock else None)
+        if clock is None:
+            return cls(area, codes, labels, None, None)
+        # Numbers of another SQL type come as text, where 10 stands before 2.
+        ticks = clock.read(labels)
+        order = np.argsort(ticks, kind="stable")
+        return cls(area, np.argsort(order)[codes], [labels[n] for n in order], clock, ticks[codes])
 
     def times(self, purpose: str) -> tuple[Integers, int]:
         """Each row's time, and the length of a period."""
+        if self.clock is None and is_calendar_code(self.labels):
+            raise crimedb.InputError(
+                f"{purpose} needs the time between periods, but codes like {self.labels[0]} and "
+                f"{self.labels[-1]} don't say how many periods a year has; give period as dates, "
+                "or numbered 1, 2, 3 throughout"
+            )
         if self.ticks is None or self.clock is None:
             found = f", not values like {max(self.labels, key=len)!r}" if self.labels else ""
             raise crimedb.InputError(
@@ -53,6 +64,14 @@ class Panel:
                 "give both"
             )
         return self.ticks, self.clock.step
+
+    def note_gaps(self, purpose: str) -> None:
+        ticks, step = self.times(purpose)
+        if len(gaps := np.flatnonzero(np.diff(np.unique(ticks)) > step)):
+            crimedb.note(
+                f"The periods are unevenly spaced, so {purpose} takes some as missing, first after "
+                f"{self.labels[gaps[0]]}. If none is, number them 1, 2, 3 throughout."
+            )
 
     def earlier(self, periods: int, purpose: str) -> Integers:
         """The position of the same area's row so many periods before, or -1."""

@@ -116,6 +116,9 @@ def build(
             raise crimedb.CannotAnalyzeError(
                 "time_varying needs areas that are seen in several periods; add periods or drop it"
             )
+    timed = {"lag()": state["uses_lag"], "endogenous": terms, "time_varying": time_varying}
+    if purpose := next((name for name, is_used in timed.items() if is_used), None):
+        panel.note_gaps(purpose)
     if period_effects and sample.areas.is_panel and panel.labels:
         state["periods"] = _periods_needed(sample)
     return _with_time(sample)
@@ -258,9 +261,9 @@ def _terms_named(name: str, design: Design, source: crimedb.Frame) -> list[str]:
 
     labels = list(design.terms)[1:]
     found = [label for label in labels if plain(label) == plain(name)]
-    if not found and source.find(name):
-        word = re.compile(rf"(?<!\w){re.escape(name)}(?![\w(])", re.IGNORECASE)
-        found = [label for label in labels if word.search(label)]
+    if not found and (column := source.find(name)):
+        places = set(design.columns.get(column, ()))
+        found = [label for label in labels if places.intersection(design.terms[label])]
     if not found:
         raise crimedb.InputError(
             f"endogenous names {name!r}, which is not a term of the formula; choose from "

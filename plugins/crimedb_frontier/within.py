@@ -70,7 +70,7 @@ def fit(sample: Sample, varies: Booleans, sign: int, clusters: Integers | None) 
     step = _solve(sample, varies, np.ones(size), clusters)
     if age is not None:
         eta, converged, step = _with_decay(sample, age, varies, step, clusters)
-    frontier.residual_size(sample, step.residuals, step.fitted[:, :0])
+    frontier.refuse_exact_fit(sample, step.residuals)
     own = sign * effects(areas, step.g, sample.y - sample.x[:, varies] @ step.slopes)
 
     columns = step.fitted

@@ -46,6 +46,11 @@ def test_the_bundled_truth_is_recovered(con):
         "strftime(DATE '2019-08-01' + to_months(year - 1987), '%Y-%m')",
         "strftime(DATE '2019-08-01' + to_months(year - 1987), '%Y%m')::INT",
         "DATE '2019-08-01' + 7 * year::INT",
+        "(year - 1986)::DOUBLE",
+        "(2000 + (year - 1985) // 4) * 10 + (year - 1985) % 4 + 1",
+        "strftime(DATE '2019-08-01' + to_months(year - 1987), '%Y%m%d')::INT",
+        "strftime(DATE '2019-12-01' + 7 * (year - 1987)::INT, '%Y%m%d')",
+        "strftime(DATE '2019-08-28' + (year - 1987)::INT, '%Y%m%d')",
     ],
 )
 def test_lags_and_decay_respect_gaps_however_periods_are_written(con, period):
@@ -58,10 +63,40 @@ def test_lags_and_decay_respect_gaps_however_periods_are_written(con, period):
     found = one(con, f"FROM sfa_fit(gaps, '{left} lag(income)', {options}, period := {period})")
     expected = one(con, f"FROM sfa_fit(joined, '{left} before', {options}, period := year)")
     assert found["n"] == expected["n"]
+    assert any("unevenly spaced" in note for note in found["notes"])
     assert found["n"] + found["n_dropped"] == column(con, "SELECT count(*) FROM gaps")[0]
     assert [*estimates(found), found["eta"]] == pytest.approx(
         [*estimates(expected), expected["eta"]]
     )
+
+
+@pytest.mark.parametrize("function", ["sfa_fit", "sfa_within_fit"])
+def test_the_type_of_a_period_changes_nothing(con, function):
+    call = f"""SELECT coefficients FROM {function}(t, '{FORMULA}', id := fips,
+        endogenous := ['income'], period := (year - 1982)::{{}})"""
+    if function == "sfa_within_fit":
+        call = call.replace("id := fips", "fips")
+    expected = column(con, call.format("INTEGER"))[0]
+    for kind in "DOUBLE", "VARCHAR", "DECIMAL(4, 1)":
+        assert column(con, call.format(kind))[0] == [pytest.approx(each) for each in expected]
+
+
+@pytest.mark.parametrize(
+    "period",
+    [
+        "if(year < 1992, 202048 - 1987, 202101 - 1992) + year",
+        "if(year < 1992, 2020362 - 1987, 2021001 - 1992) + year",
+        "if(year < 1992, 2408 - 1987, 2501 - 1992) + year",
+        "(1000 + year // 2) * 10 + year % 2 + 1",
+        "(1500 + year // 4) * 100 + year % 4 + 1",
+    ],
+)
+def test_codes_that_hide_the_length_of_a_year_serve_only_as_labels(con, period):
+    keys = f"id := fips, period := {period}"
+    with refused("give period as dates"):
+        rows(con, f"FROM sfa_fit(t, '{FORMULA}', {keys}, time_varying := true)")
+    model = one(con, f"FROM sfa_fit(t, '{FORMULA}', {keys})")
+    assert estimates(model) == pytest.approx(estimates(one(con, "FROM m")))
 
 
 def test_period_effects_are_those_of_a_factor(con):
