@@ -43,7 +43,7 @@ def control_bands(
         WITH panel AS (FROM demo_data('nc_murders') WHERE fips < 37010)
         FROM control_bands(panel, year, murders, by := fips)
     """
-    from crimedb_trends import count_tests
+    from crimedb_trends import count_tests, coverage
 
     order = np.argsort(times := period.as_times())
     steps = np.diff(times[order])
@@ -52,11 +52,25 @@ def control_bands(
             f"period is repeated in {source.describe(order[1:][steps == 0])}; keep one row for "
             "each period, or for several series add by := area"
         )
-    if len(count) <= LEAST_HISTORY:
+    if len(order) > LEAST_HISTORY:
+        is_stray = coverage.stray_periods(times[order], count[order])
+        crimedb.note(
+            "This period lies far from the rest and is nearly empty, so it is left out as a stray.",
+            np.isin(np.arange(len(count)), order[is_stray]),
+        )
+        order = order[~is_stray]
+    if len(order) > LEAST_HISTORY + 1 and coverage.starts_midway(count[order[: history + 1]]):
+        crimedb.note(
+            "This first period is so low that it seems covered only in part, so it sets no band.",
+            np.arange(len(count)) == order[0],
+        )
+        order = order[1:]
+    if len(order) <= LEAST_HISTORY:
         raise crimedb.CannotAnalyzeError(
-            f"a band needs {LEAST_HISTORY} earlier periods and source has {len(count)} in all; "
+            f"a band needs {LEAST_HISTORY} earlier periods and source has {len(order)} in all; "
             "give a longer series"
         )
+    steps = np.diff(times[order])
     if steps.max() > 1.5 * steps.min():
         crimedb.note("Some periods have no row. If they had no incident, add them with a 0.")
     tested, series = order[LEAST_HISTORY:], count[order].astype(float)
@@ -73,10 +87,15 @@ def control_bands(
     expected, low, high, p_value = np.full((4, len(count)), np.nan)
     expected[tested], p_value[tested] = sums / lengths, baseline.p_value(count[tested])
     low[tested], high[tested] = baseline.count_interval(alpha)
+    signal = count_tests.verdicts(p_value, alpha, count > expected, "above", "below")
+    crimedb.note(
+        "If this last period is not over, or reports are still to come, its fall may be no fall.",
+        (signal == "below") & (np.arange(len(count)) == order[-1]),
+    )
     return Bands(
         expected=expected,
         band_low=low,
         band_high=high,
         p_value=p_value,
-        signal=count_tests.verdicts(p_value, alpha, count > expected, "above", "below"),
+        signal=signal,
     )

@@ -87,10 +87,15 @@ def displacement_test(
     """
     from scipy import stats
 
-    from crimedb_trends import count_tests
+    from crimedb_trends import count_tests, coverage
 
     codes, is_after = _periods(source, after, period)
     series = _series(source, zone, count, codes, after)
+    totals = np.bincount(codes, count)
+    is_stray = (totals < coverage.THIN * np.median(totals)) & (len(totals) >= LEAST_PERIODS)
+    if is_stray.any() and set(is_after[~is_stray]) == {False, True}:
+        crimedb.note(f"Periods left out as strays, nearly empty in all zones: {is_stray.sum():,}.")
+        series, is_after = {name: s[~is_stray] for name, s in series.items()}, is_after[~is_stray]
     effects = {
         name: _effect(pair, series, is_after, scale_controls)
         for name, pair in PAIRS.items()
@@ -152,7 +157,8 @@ def _series(
     after: crimedb.Booleans,
 ) -> dict[str, crimedb.Numbers]:
     """Each zone's count in each period."""
-    names = np.array([" ".join(name.lower().replace("_", " ").split()) for name in zone])
+    plain = {name: " ".join(name.lower().replace("_", " ").split()) for name in set(zone)}
+    names = np.array(list(map(plain.get, zone)))
     if (is_unknown := ~np.isin(names, ZONES)).any():
         raise crimedb.InputError(
             f"zone is {zone[is_unknown][0]!r} in {source.describe(zone == zone[is_unknown][0])}; "

@@ -35,6 +35,7 @@ def aoristic(
     weight: Amounts | None = None,
     max_hours: Annotated[float, crimedb.Range(at_least=0)] | None = None,
     alpha: Alpha = 0.05,
+    spread_heaps: bool = True,
 ) -> Week:
     """Spread incidents over the 168 hours of the week, when only a window of time is known.
 
@@ -49,6 +50,8 @@ def aoristic(
         weight: What each incident counts for.
         max_hours: Leaves out longer windows, which say little about the hour.
         alpha: The level at which an hour is labelled.
+        spread_heaps: Where exact times heap at noon or midnight, as when those stand for "unknown",
+            takes the excess as windows of the whole day.
 
     Example:
         WITH burglaries AS (FROM demo_data('simulated_city') WHERE offence = 'Burglary')
@@ -58,6 +61,16 @@ def aoristic(
 
     until = np.where(np.isnat(until), occurred, until)
     starts, lengths = (occurred - A_MONDAY) / HOUR, (until - occurred) / HOUR
+    if not (starts % 24).any() and not (lengths % 24).any():
+        raise crimedb.CannotAnalyzeError(
+            "every time is midnight, so occurred holds dates alone; add the time of day to it"
+        )
+    for time, rows in windows.unknown_times(starts, lengths).items() if spread_heaps else ():
+        starts[rows], lengths[rows] = starts[rows] // 24 * 24, 24
+        crimedb.note(
+            f"Times heap at {time}, so {len(rows):,} of those are taken as unknown within their "
+            "day. If they are true, give spread_heaps := false."
+        )
     is_reversed, is_long = lengths < 0, lengths > (np.inf if max_hours is None else max_hours)
     for left_out, reason in (is_reversed, "end before they start"), (is_long, "pass max_hours"):
         if left_out.any():
@@ -68,10 +81,6 @@ def aoristic(
     if not weight.any():
         raise crimedb.CannotAnalyzeError(
             "no incident is left to count; check until, max_hours and weight"
-        )
-    if not (starts % 24).any() and not (lengths % 24).any():
-        raise crimedb.CannotAnalyzeError(
-            "every time is midnight, so occurred holds dates alone; add the time of day to it"
         )
     incidents, squares, cubes = windows.spread(starts, lengths, weight)
     even = windows.even_shares(starts)

@@ -8,13 +8,13 @@ import numpy as np
 
 from crimedb import Integers, Numbers
 from crimedb_trends.count_tests import Baseline
+from crimedb_trends.coverage import STRAY_SHARE
 
 FIFTY_TWO_WEEKS = 364
 HISTORY_DAYS = 2 * FIFTY_TWO_WEEKS
 LONGEST_BLOCK = 28
 ENOUGH_BLOCKS = 8
 LEAST_FREEDOM = 4
-STRAY_SHARE = 0.02
 
 
 @dataclass(frozen=True)

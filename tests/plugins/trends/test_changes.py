@@ -112,6 +112,9 @@ def test_bad_calls_name_their_cause(con):
 def test_a_count_is_outside_its_band_just_when_it_signals(module_con, counts):
     create(module_con, "t", week=np.arange(len(counts)), crimes=counts)
     bands = rows(module_con, "FROM control_bands(t, week, crimes, history := 8)")
+    if any("only in part" in note for note in bands[0]["notes"]):
+        assert 2 * counts[0] < min(counts[1:9])
+        bands, counts = bands[1:], counts[1:]
     assert {row["signal"] for row in bands[:6]} == {"not tested"}
     for week, row in enumerate(bands[6:], 6):
         assert row["expected"] == pytest.approx(np.mean(counts[max(week - 8, 0) : week]))
