@@ -9,6 +9,8 @@ from crimedb_autocorrelation import arguments
 from crimedb_autocorrelation.area_functions import Alpha, LocalPermutations
 
 LEAST_PERIODS, MOST_PERIODS = 4, 1000
+# Of a usual period: under the first share one is nearly empty, and under the second unfinished.
+THIN, UNFINISHED = 0.1, 0.5
 
 
 class Emerging(crimedb.Summary):
@@ -62,7 +64,13 @@ def emerging_hotspots(
     """
     from crimedb_autocorrelation import histories, local_tests, statistics
 
-    rows = _panel(source, id, period)
+    every = _panel(source, id, period)
+    rows = _without_thin_ends(every, value)
+    if rows.shape[1] < LEAST_PERIODS:
+        raise crimedb.CannotAnalyzeError(
+            f"a history needs {LEAST_PERIODS} periods and period has {rows.shape[1]}, but for any "
+            "nearly empty ones at its ends; take shorter periods or a longer time"
+        )
 
     def test_period(column: crimedb.Integers) -> crimedb.Numbers:
         """The rows of Gi*, of its p-value, and of whether the test found high neighbours."""
@@ -106,7 +114,7 @@ def emerging_hotspots(
     pattern = histories.patterns(is_hot, is_cold, is_tested, trend, persistence)
     pattern[(rows[:, -1] < 0)] = "no data"
     return Emerging(
-        id=rows.max(axis=1),
+        id=every.max(axis=1),
         pattern=pattern,
         n_periods=is_tested.sum(axis=1),
         n_hot=is_hot.sum(axis=1),
@@ -116,8 +124,31 @@ def emerging_hotspots(
         trend_z=trend_z,
         p_value=p_value,
         p_adjusted=p_adjusted,
-        n_dropped=source.n_dropped,
+        n_dropped=source.n_dropped + int((every >= 0).sum() - (rows >= 0).sum()),
     )
+
+
+def _without_thin_ends(rows: crimedb.Integers, value: crimedb.Numbers) -> crimedb.Integers:
+    """A stray date, or a period that has just begun, would otherwise stand for "now"."""
+    sizes = np.where(rows >= 0, np.abs(value[rows]), 0)
+    if not sizes.any():
+        return rows
+    # One incident can be a high rate, so the areas that have any are counted too.
+    totals = np.stack([sizes.sum(axis=0), np.count_nonzero(sizes, axis=0)])
+    usual = np.quantile(totals[:, totals[1] > 0], 0.75, axis=1, keepdims=True, method="lower")
+    fullness = (totals / usual).min(axis=0)
+    first, last = np.flatnonzero(fullness >= THIN)[[0, -1]]
+    if (later := rows.shape[1] - 1 - last) or first:
+        crimedb.note(
+            "Nearly empty periods, as from stray dates, are left out: "
+            f"{first:,} at the start and {later:,} at the end."
+        )
+    if fullness[last] < UNFINISHED:
+        crimedb.note(
+            "The last period holds under half of the usual. If it is not over, leave it out: hot "
+            "spots are harder to find in it."
+        )
+    return rows[:, first : last + 1]
 
 
 def _panel(source: crimedb.Table, id: Any, period: crimedb.Values) -> crimedb.Integers:
@@ -126,11 +157,6 @@ def _panel(source: crimedb.Table, id: Any, period: crimedb.Values) -> crimedb.In
 
     areas = np.asarray(pc.rank(id, tiebreaker="dense"), dtype=np.int64) - 1
     times, periods = np.unique(period.as_times(), return_inverse=True)
-    if len(times) < LEAST_PERIODS:
-        raise crimedb.CannotAnalyzeError(
-            f"a history needs {LEAST_PERIODS} periods and period has {len(times)}; take shorter "
-            "periods or a longer time"
-        )
     crimedb.check_limit(len(times), MOST_PERIODS, "periods", "count by week or by month")
     rows = np.full((areas.max() + 1, len(times)), -1)
     rows[areas, periods] = np.arange(len(source))

@@ -8,6 +8,8 @@ import crimedb
 from crimedb_hotspots.arguments import Alpha
 
 Share = Annotated[float, crimedb.Range(above=0, at_most=1)]
+# Simplified boundaries overlap in slivers, which hold far fewer of the points than this.
+SLIVER_SHARE, FEW_POINTS = 0.05, 10
 
 
 class Cells(crimedb.Table):
@@ -111,15 +113,31 @@ def _areas(cells: Cells) -> crimedb.Numbers:
 
 
 def _counts(shapes: crimedb.Shapes, points: crimedb.Points) -> crimedb.Integers:
-    """A point on a border counts once, whatever the scores of the cells that share it."""
+    """As `count_in_areas` counts: a point on a border once, whatever the cells' scores."""
     import shapely
 
-    tree = shapely.STRtree(shapes.geometries)
-    point, cell = tree.query(shapely.points(points.x, points.y), "intersects")
-    west, south, _, _ = shapely.bounds(shapes.geometries[cell]).T
-    order = np.lexsort([cell, -south, -west, point])
-    _, first = np.unique(point[order], return_index=True)
-    return np.bincount(cell[order[first]], minlength=len(shapes))
+    cells = shapes.geometries
+    places, sizes = np.unique(points.x + 1j * points.y, return_counts=True)
+    dots = shapely.points(places.real, places.imag)
+    # The shapes that ask are the ones that get prepared, so their detail costs little.
+    cell, place = shapely.STRtree(dots).query(cells, "intersects")
+    is_shared = np.bincount(place)[place] > 1
+    counts = np.bincount(cell[~is_shared], sizes[place[~is_shared]], len(cells))
+    cell, place = cell[is_shared], place[is_shared]
+    rivals, rival = np.unique(cell, return_inverse=True)
+    disputed = np.unique(place)
+    holder, held = shapely.STRtree(dots[disputed]).query(cells[rivals], "contains_properly")
+    doubled = sizes[disputed][np.bincount(held, minlength=len(disputed)) > 1].sum()
+    if doubled > max(FEW_POINTS, SLIVER_SHARE * (counts.sum() + sizes[disputed].sum())):
+        raise crimedb.InputError(
+            "the cells overlap widely, so their area would count twice; keep one row for each cell"
+        )
+    is_inside = np.isin(rival * len(dots) + place, holder * len(dots) + disputed[held])
+    west, south, _, _ = shapely.bounds(cells[cell]).T
+    spelling = np.unique(shapely.to_wkb(cells[rivals]), return_inverse=True)[1][rival]
+    order = np.lexsort([spelling, south, west, is_inside, place])[::-1]
+    won = order[np.unique(place[order], return_index=True)[1]]
+    return np.asarray(counts + np.bincount(cell[won], sizes[place[won]], len(cells)), np.int64)
 
 
 def _caught(

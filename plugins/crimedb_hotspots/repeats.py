@@ -63,10 +63,12 @@ def near_repeat(
     _check_ends("distances", distances)
     _check_ends("days", days)
     dates = (occurred - occurred.min()).astype(np.int32)
-    if dates.max() <= days[0]:
+    # Strays don't lengthen the data: one at either end from ten incidents on, and 2% of many.
+    strays = (len(dates) + 40) // 50
+    if np.ptp(np.sort(dates)[strays : len(dates) - strays]) <= days[0]:
         raise crimedb.CannotAnalyzeError(
-            f"all the incidents lie within {days[0]} days, so no shuffle can change the table; "
-            "take a longer time or shorter bands of days"
+            f"the incidents lie within {days[0]} days, but for any strays, so no shuffle can "
+            "change the table; take a longer time or shorter bands of days"
         )
     reaches = np.array([geom.space.straight(metres) for metres in distances])
     observed, expected, at_least, at_most = knox.test(
@@ -76,7 +78,7 @@ def near_repeat(
     p_value = np.where(is_tested, monte_carlo.p_value(at_least, at_most, permutations), np.nan)
     p_adjusted = p_value.copy()
     p_adjusted[is_tested] = false_discovery_control(p_value[is_tested])
-    crimedb.note("No two incidents are this far apart, in space or in time.", ~is_tested)
+    crimedb.note("No pair lies in this band of distance, or none in this band of time.", ~is_tested)
     crimedb.note(
         "No shuffle was as extreme, yet so few can't make this significant; raise permutations.",
         (np.minimum(at_least, at_most) == 0) & (p_adjusted > alpha),

@@ -68,6 +68,21 @@ def test_it_finds_a_planted_spot_with_the_gi_of_getis_ord(con, pattern, spot):
     assert [row["gi_z"] for row in found] == pytest.approx(column(con, last))
 
 
+@pytest.mark.parametrize("zeros", [True, False])
+@pytest.mark.parametrize("months", [[12], [230], [-900, 40, 230]])
+def test_a_stray_date_is_not_the_present(con, months, zeros):
+    means = np.full((10, 10, 12), 4.0)
+    means[2:5, 2:5, -1] = 40
+    create_panel(con, np.random.default_rng(0).poisson(means))
+    call = f"SELECT * EXCLUDE (notes, n_dropped) FROM {CALL}"
+    clean = rows(con, call)
+    assert clean[33]["pattern"] == "new"
+    con.execute(f"""INSERT INTO panel SELECT id, unnest({months}), id = 77 FROM t
+        WHERE {zeros} OR id = 77""")
+    assert rows(con, call) == clean
+    assert "stray dates" in rows(con, f"FROM {CALL}")[0]["notes"][0]
+
+
 def test_holes_and_repeats_are_named(con):
     counts = np.random.default_rng(0).poisson(5, (4, 4, 5))
     counts[:, :, 1] = 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from support import create, one, refused, rows
+from support import column, create, one, refused, rows
 
 CALL = "FROM hotspot_accuracy(cells, {}, later, ST_Point(x, y), coverage := {}, crs := '{}')"
 
@@ -36,6 +36,36 @@ def test_ties_earn_no_credit_and_borders_count_once(grid):
     create(grid, "later", x=[1, 1, 2, 2], y=[1, 1, 1, 5])
     row = one(grid, CALL.format("7", [0.123], "planar"))
     assert (row["n"], row["pai"]) == (4, pytest.approx(1))
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [f"ST_MakeEnvelope({x}, {y}, {x + 2}, {y + 2})" for x in (0, 2) for y in (0, 2)],
+        ["'POLYGON((0 0, 4 0, 4 4, 0 0))'::GEOMETRY", "'POLYGON((0 0, 4 4, 0 4, 0 0))'::GEOMETRY"],
+        ["'POLYGON((0 0, 4 4, 0 4, 0 0))'::GEOMETRY", "'POLYGON((0 0, 4 0, 4 4, 0 0))'::GEOMETRY"],
+        ["ST_MakeEnvelope(0, 0, 2.5, 4)", "ST_MakeEnvelope(2, 0, 4.5, 4)"],
+    ],
+)
+def test_borders_fall_as_in_count_in_areas(con, shapes):
+    values = ", ".join(f"({number}, {shape})" for number, shape in enumerate(shapes))
+    con.execute(f"CREATE TABLE cells AS FROM (VALUES {values}) v(i, geom)")
+    x, y = np.repeat(np.divmod(np.arange(25), 5), np.arange(1, 26), axis=1)
+    create(con, "later", x=x, y=y)
+    counted = (
+        "SELECT count FROM count_in_areas(cells, geom, later, ST_Point(x, y), crs := 'planar')"
+    )
+    calls = [
+        CALL.format(f"(i = {i})::INT", [1 / len(shapes)], "planar") for i in range(len(shapes))
+    ]
+    assert [one(con, call)["hits"] for call in calls] == column(con, counted)
+
+
+def test_cells_that_are_listed_twice_are_refused(grid):
+    create(grid, "later", x=np.linspace(0.1, 9.9, 50), y=[0.5] * 50)
+    grid.execute("INSERT INTO cells FROM cells")
+    with refused("overlap widely"):
+        grid.execute(CALL.format("score", [0.1], "planar"))
 
 
 def test_cells_in_degrees_weigh_by_their_true_area(con):

@@ -62,6 +62,20 @@ def test_it_finds_the_planted_repeats_and_no_others(con):
     assert con.execute(raised).fetchall() == [("Burglary", "0-100 m", "0-7 days")]
 
 
+def test_a_stray_date_neither_moves_the_table_nor_lengthens_the_data(con):
+    con.execute("""CREATE TABLE t AS SELECT geom, occurred_at FROM demo_data('simulated_city')
+        WHERE offence = 'Burglary'""")
+    call = "FROM near_repeat(t, geom, occurred_at)"
+    clean = rows(con, call)
+    con.execute("INSERT INTO t SELECT ST_Centroid(ST_Collect(list(geom))), '2042-03-01' FROM t")
+    for found, row in zip(rows(con, call), clean, strict=True):
+        assert (found["observed"], found["risk"]) == (row["observed"], row["risk"])
+        assert found["expected"] == pytest.approx(row["expected"], rel=0.01, abs=0.05)
+    con.execute("DELETE FROM t WHERE occurred_at < '2024-12-24'")
+    with refused("no shuffle can change"):
+        con.execute(call)
+
+
 def test_bad_calls_name_their_cause(con):
     con.execute("""CREATE TABLE t AS SELECT 5000 AS x, 5000 AS y,
         DATE '2024-01-01' + (i % 30)::INT AS day FROM range(200000) r(i)""")
