@@ -7,10 +7,10 @@
 -- | Variable | Meaning |
 -- |---|---|
 -- | `file` | An export that `read_incidents` recognises. For another layout, add a `mapping` below. |
--- | `as_of` | The last whole day to report on; by default that of the last incident |
+-- | `as_of` | The last whole day to report on; by default that of the last incident, but for strays and an unfinished day |
 -- | `boundary` | A map of the city or its districts; by default the convex hull of the incidents |
 -- | `rates` | A table file with `offence` and `reporting_rate`, the share that victims report |
--- | `repeats` | Text in the names of the offences to test for near repeats; by default `burglary` |
+-- | `repeats` | Text in the names of the offences to test for near repeats; by default `burglary`, except from vehicles |
 CREATE TABLE export AS FROM query(if(getvariable('file') IS NULL,
     $$FROM demo_data('simulated_city')$$, $$FROM read_incidents(getvariable('file'))$$));
 
@@ -24,30 +24,52 @@ FROM query(if(getvariable('rates') IS NULL,
     $$SELECT '' AS offence, 1 AS reporting_rate LIMIT 0$$, $$FROM read_table(getvariable('rates'))$$))
 WHERE offence IS NOT NULL GROUP BY rated_offence;
 
-SET VARIABLE last_day = coalesce(getvariable('as_of')::DATE, (
-    SELECT max(occurred_at)::DATE FROM export WHERE NOT list_contains(flags, 'reported_before_occurred')));
+CREATE TABLE data_end AS
+-- Here and below, a constant `by` turns a part that the data can't support into a note.
+WITH possible AS (FROM export WHERE NOT list_contains(flags, 'reported_before_occurred'))
+SELECT coalesce(getvariable('as_of')::DATE, period_end, (SELECT max(occurred_at)::DATE FROM possible))
+           AS last_day,
+       [note FOR note IN notes IF contains(note, 'as_of') AND getvariable('as_of') IS NULL] AS notes
+FROM period_change(possible, occurred_at, reported := coalesce(reported_at, occurred_at),
+                   days := [1], year_to_date := false, by := true);
+
+SET VARIABLE last_day = (SELECT last_day FROM data_end);
 SET VARIABLE has_reports = (SELECT count(reported_at) > count(*) / 2 FROM export);
 
 CREATE TABLE incidents AS
-WITH middle AS (SELECT ST_Point(median(ST_X(geom)), median(ST_Y(geom))) AS centre FROM export)
+WITH located AS (SELECT * REPLACE (ST_Transform(geom, 'EPSG:4326') AS geom) FROM export),
+     middle AS (SELECT ST_Point(median(ST_X(geom)), median(ST_Y(geom))) AS centre FROM located),
+     -- Some forces put every offence of a kind at its area's station house. This is the audit's rule.
+     spots AS (SELECT offence, area, count(*) AS n FROM export WHERE geom IS NOT NULL
+               GROUP BY offence, area, ST_X(geom), ST_Y(geom)),
+     moved AS (
+         SELECT offence AS moved_offence, true AS is_moved
+         FROM (SELECT offence, max(n) - 1 AS same, sum(n) - 1 AS chances FROM spots GROUP BY offence, area)
+         GROUP BY offence HAVING sum(same) >= greatest(10, 0.9 * sum(chances)))
 SELECT coalesce(offence, 'unknown') AS offence, coalesce(area, 'unknown') AS area,
        occurred_at, occurred_until, if(getvariable('has_reports'), reported_at, NULL) AS reported_at,
-       coalesce(export.reported_at, occurred_at)::DATE AS known_on,
+       coalesce(located.reported_at, occurred_at)::DATE AS known_on,
        getvariable('last_day') - occurred_at::DATE AS days_ago,
+       ST_Distance_Sphere(located.geom::GEOMETRY, centre) AS metres_out,
        -- A point hundreds of kilometres from the rest is a placeholder or a typing error.
-       if(ST_Distance_Sphere(geom::GEOMETRY, centre) < 300_000, geom, NULL) AS geom,
+       if(metres_out < 300_000 AND is_moved IS NULL, geom, NULL) AS geom,
        reporting_rate, 1 / coalesce(reporting_rate, 1) AS weight
-FROM export CROSS JOIN middle LEFT JOIN reporting_rates ON rated_offence = upper(trim(offence))
+FROM located CROSS JOIN middle
+LEFT JOIN moved ON moved_offence IS NOT DISTINCT FROM offence
+LEFT JOIN reporting_rates ON rated_offence = upper(trim(offence))
 WHERE known_on <= getvariable('last_day') AND days_ago >= 0
 QUALIFY incident_id IS NULL
-     OR row_number() OVER (PARTITION BY incident_id ORDER BY export.reported_at, occurred_at, offence) = 1;
+     OR row_number() OVER (PARTITION BY incident_id ORDER BY located.reported_at, occurred_at, offence) = 1;
 
 -- ## Can the data be trusted?
--- The briefing uses each incident once, and only what had been reported by its last day.
+-- The briefing uses each incident once, and only what had been reported by its last day. Offences
+-- with `placeholder_points` are counted, but have no location. No part below reaches back further
+-- than the data does.
 SELECT coalesce(parse_filename(getvariable('file')), 'simulated') AS data,
-       getvariable('last_day') AS last_day,
+       min(known_on) AS first_day, getvariable('last_day') AS last_day,
        (SELECT count(*) FROM export) AS rows_read, count(*) AS incidents_used,
-       count(geom) AS with_location, count(reported_at) AS with_report_date
+       count(geom) AS with_location, count(reported_at) AS with_report_date,
+       (SELECT notes FROM data_end) AS notes
 FROM incidents;
 
 -- What the audit of the whole export found:
@@ -55,9 +77,9 @@ SELECT finding, count, round(100 * share, 1) AS percent, detail FROM audit_incid
 
 -- ## Is crime really up?
 -- Recent crimes are still being reported, so a plain comparison always shows a fall. Where the
--- export has report dates, `previous` counts only what was known at the same stage.
+-- export has report dates, `previous` counts only what was known at the same stage. `direction`
+-- allows for testing three periods at once, so it is stricter than each one's 95% range.
 CREATE TABLE changes AS
--- Here and below, a constant `by` turns a part that the data can't support into a note.
 WITH overall AS (SELECT * REPLACE ('all' AS area, 'all' AS offence) FROM incidents),
      parts AS (SELECT * REPLACE ('all' AS area) FROM incidents
                UNION ALL SELECT * REPLACE ('all' AS offence) FROM incidents UNION ALL FROM incidents)
@@ -111,8 +133,11 @@ ORDER BY sum(weight) DESC, offence LIMIT 15;
 
 -- ## Where is it concentrated?
 CREATE TABLE city AS FROM query(if(getvariable('boundary') IS NULL,
+    -- One misplaced point would add empty land to the hull, and so flatter the map's record.
     $$SELECT ST_SetCRS(ST_Buffer(ST_ConvexHull(ST_Collect(list(geom))), 0.001), 'EPSG:4326') AS geom
-      FROM incidents$$,
+      FROM incidents
+      WHERE metres_out <= (SELECT 2 * quantile_disc(metres_out, 0.99) FROM incidents
+                           WHERE geom IS NOT NULL)$$,
     $$SELECT geom FROM read_areas(getvariable('boundary'))$$));
 
 CREATE TABLE surface AS
@@ -120,7 +145,8 @@ FROM kde(incidents, if(days_ago < 84, geom, NULL), weight := weight, boundary :=
 
 -- @map(geom, density, title := 'Hot spots of the last 12 weeks', legend := 'Incidents per km²',
 --      outlines := city)
-SELECT geom, density FROM surface WHERE density IS NOT NULL;
+SELECT geom, if(density < max(density) OVER () / 1000, 0, density) AS density
+FROM surface WHERE density IS NOT NULL;
 
 SELECT DISTINCT n AS incidents, bandwidth AS bandwidth_m, cell_size AS cell_m, notes FROM surface;
 
@@ -137,20 +163,29 @@ FROM hotspot_accuracy(earlier, density, incidents, if(days_ago < 7, geom, NULL),
 
 -- ## Does one bring another nearby?
 -- Pairs of burglaries, or of the offences chosen with `repeats`, in the last year. A ratio of 2 means
--- twice as many pairs as if place and time were unrelated. Where the risk is raised, warn the
--- neighbours within that distance for that long.
+-- twice as many pairs as if place and time were unrelated. Where the risk is raised in the closest
+-- bands, warn the neighbours within that distance for that long. If it is raised in most bands, a
+-- hot spot came or went. The chart leaves out bands with too few pairs to judge.
+CREATE TABLE repeat_offences AS
+SELECT offence, count(geom) AS with_location FROM incidents
+WHERE days_ago < 365 AND coalesce(contains(lower(offence), lower(getvariable('repeats'))),
+                                  offence ILIKE '%burglary%' AND offence NOT ILIKE '%vehicle%')
+GROUP BY offence;
+
+FROM repeat_offences ORDER BY with_location DESC, offence;
+
 CREATE TABLE repeats AS
+-- Rows of one minute and place are one incident with several victims, and no repeat.
 WITH chosen AS (
-    SELECT occurred_at, if(days_ago < 365
-        AND contains(lower(offence), lower(coalesce(getvariable('repeats'), 'burglary'))),
-        geom, NULL) AS geom
+    SELECT DISTINCT occurred_at,
+           if(days_ago < 365 AND offence IN (SELECT offence FROM repeat_offences), geom, NULL) AS geom
     FROM incidents)
 FROM near_repeat(chosen, geom, occurred_at, by := true);
 
 -- @chart('heat_grid', x := time_band, y := distance_band, value := knox_ratio,
 --        options := {center: 1}, title := 'Pairs of incidents, over those expected by chance',
 --        x_label := 'Time apart', y_label := 'Distance apart')
-SELECT time_band, distance_band, knox_ratio FROM repeats WHERE knox_ratio IS NOT NULL;
+SELECT time_band, distance_band, knox_ratio FROM repeats WHERE expected >= 3 OR risk = 'raised';
 
 -- The closest band of distance, and any other where the risk is raised:
 SELECT distance_band, time_band, observed, round(expected, 1) AS expected,
@@ -160,7 +195,9 @@ WHERE risk = 'raised' OR risk IS NULL OR (max_distance = 100 AND max_days = 7);
 
 -- ## When does it happen?
 -- The last 12 whole weeks, or as many as there are. A window of time is spread over its hours.
-SET VARIABLE days = (SELECT least(greatest((max(days_ago) + 1) // 7, 1), 12) * 7 FROM incidents);
+SET VARIABLE days = (
+    SELECT least(greatest((quantile_disc(getvariable('last_day') - known_on, 0.99) + 1) // 7, 1), 12) * 7
+    FROM incidents);
 CREATE TABLE hours AS
 FROM aoristic(incidents, if(days_ago < getvariable('days'), occurred_at, NULL), occurred_until,
               weight := weight, max_hours := 168, by := true);

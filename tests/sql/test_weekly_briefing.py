@@ -40,6 +40,49 @@ def test_reporting_rates_weigh_the_map(tmp_path):
     assert "at most 1 for ASSAULT" in result.output
 
 
+def test_slips_in_an_export_change_nothing(tmp_path):
+    """A future date, a misplaced point, further victims and offences put at the station house."""
+    slips = """UNION ALL (SELECT * REPLACE ('a' AS id, TIMESTAMP '2042-03-01' AS at) FROM t LIMIT 1)
+        UNION ALL (SELECT * REPLACE ('b' AS id, 'Fraud' AS kind, x + 90000 AS x) FROM t LIMIT 1)
+        UNION ALL SELECT * REPLACE ('c' || id AS id) FROM t
+            WHERE kind = 'Burglary' AND "at" BETWEEN '2024-03-01' AND '2024-05-01'
+        UNION ALL SELECT * REPLACE ('d' || id AS id, 'Rape' AS kind, avg(x) OVER () AS x,
+            avg(y) OVER () AS y) FROM t WHERE kind = 'Robbery'"""
+    mapping = "{incident_id: 'id', offence: 'kind', occurred_at: 'at', x: 'x', y: 'y'}"
+    script = tmp_path / "mapped.sql"
+    script.write_text(
+        (ROOT / "sql/weekly_briefing.sql")
+        .read_text()
+        .replace(
+            "read_incidents(getvariable('file'))",
+            f"read_incidents(getvariable('file'), mapping := {mapping}, crs := 'EPSG:3857')",
+        )
+    )
+    found = []
+    for extra in "", slips.replace("AS at", 'AS "at"'):
+        folder = tmp_path / str(len(found))
+        folder.mkdir()
+        with crimedb.connect() as con:
+            con.execute(f"""CREATE TABLE t AS
+                SELECT incident_id AS id, offence AS kind, occurred_at AS "at", ST_X(point) AS x,
+                    ST_Y(point) AS y
+                FROM (SELECT *, ST_Transform(geom, 'EPSG:3857') AS point
+                    FROM demo_data('simulated_city'));
+                COPY (FROM t {extra}) TO '{folder}/export.csv'""")
+        with briefing(folder, ["run", str(script)], file=folder / "export.csv") as con:
+            found.append(
+                [
+                    column(con, "SELECT DISTINCT period_end::VARCHAR FROM changes"),
+                    column(con, "SELECT observed FROM repeats"),
+                    column(
+                        con, "SELECT DISTINCT [n, (SELECT ST_Area(geom) FROM city)] FROM surface"
+                    ),
+                ]
+            )
+    assert found[0] == found[1]
+    assert found[0][0] == ["2024-12-30"] and sum(found[0][1]) and found[0][2]
+
+
 @pytest.mark.parametrize(
     "name",
     [
