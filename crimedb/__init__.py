@@ -24,7 +24,7 @@ from crimedb._declare.kinds import (
     Values,
 )
 from crimedb._declare.options import InputPath, OutputPath, Seed
-from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation
+from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation, refusal
 from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
 from crimedb._declare.tables import AnyOrder, Frame, Table
 from crimedb._errors import (
@@ -111,6 +111,7 @@ __all__ = [
     "note",
     "parallel_map",
     "read_text",
+    "refusal",
     "register",
     "scalar_function",
     "side_connection",

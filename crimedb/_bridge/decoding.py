@@ -66,9 +66,7 @@ def take(values: Any, rows: NDArray[np.intp]) -> Any:
 def refuse_unfit(name: str, kind: Kind, example: str | None) -> None:
     if example is not None:
         shown = example if len(example) <= 40 else example[:37] + "..."
-        raise InputError(
-            f"{name} holds {shown!r}, which is not {kind.noun}; correct it or make it NULL"
-        )
+        raise InputError(f"{name} holds {shown!r}, which is not {kind.noun}; {kind.remedy}")
 
 
 def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: Describe) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from crimedb._bridge import macros
 from crimedb._declare.function import CRS_OPTION, Function
 from crimedb._declare.parameters import GEOMETRY_KINDS, ColumnParameter
-from crimedb._declare.query import GeometryColumn
+from crimedb._declare.query import GeometryColumn, refusal
 from crimedb._geometry import choose_crs
 from crimedb._space import PLANAR
 from crimedb._sql import identifier, literal
@@ -22,9 +22,6 @@ def arguments(function: Function, chosen: Mapping[str, Any]) -> dict[str, Geomet
         return {}
     first, given = columns[0], _given_crs(chosen)
     target = _crs(function, first, given)
-
-    def refusal(message: str) -> str:
-        return f"error({literal(f'{function.name}: {message}')})"
 
     stored = [_crs(function, column, None) for column in columns]
     contradicts = " AND ".join(f"{each} <> {literal(given)}" for each in stored)
@@ -45,10 +42,10 @@ def arguments(function: Function, chosen: Mapping[str, Any]) -> dict[str, Geomet
         )
         unfit = f"{column.name} holds a value that is not a geometry; correct it or make it NULL"
         sql = f"""CASE
-            WHEN {contradicts} THEN {refusal(contradiction)}
-            WHEN {value} IS NOT NULL AND {plain} IS NULL THEN {refusal(unfit)}
+            WHEN {contradicts} THEN {refusal(literal(contradiction))}
+            WHEN {value} IS NOT NULL AND {plain} IS NULL THEN {refusal(literal(unfit))}
             WHEN {source} IS NOT DISTINCT FROM {target} OR {value} IS NULL THEN {plain}
-            WHEN {is_unknown} THEN {refusal(mixed)}
+            WHEN {is_unknown} THEN {refusal(literal(mixed))}
             ELSE CAST(ST_Transform({plain}, {source}, {target}) AS GEOMETRY) END"""
         found[column.name] = GeometryColumn(sql)
         found[column.name].crs = target

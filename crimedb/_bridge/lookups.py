@@ -24,11 +24,11 @@ by_handle: weakref.WeakValueDictionary[int, Prepared] = weakref.WeakValueDiction
 _keeping = threading.Lock()
 
 
-def prepare(function: Function, options_json: str, statement: int, packed: Any) -> Any:
+def prepare(function: Function, options_json: str, by: bool, statement: int, packed: Any) -> Any:
     """Build a function's lookup, and give the handle that finds it."""
     import pyarrow as pa
 
-    lookup = planner.write_query(function, planner.read_options(function, options_json)).lookup
+    lookup = planner.write_query(function, planner.read_options(function, options_json), by).lookup
     assert lookup is not None
     columns = {
         name: lists.values if lists.is_valid else pa.array([], lists.type.value_type)

@@ -19,7 +19,8 @@ UNUSED = "_unused"
 ABSENT = f"{PREFIX}absent"
 
 # A UDF's exception would reach the user with a traceback, so errors come back as data. The lambda
-# in _crimedb_answer keeps the UDF from being called once for each mention.
+# in _crimedb_answer keeps the UDF from being called once for each mention. A date in text must
+# begin with its whole year, since DuckDB reads 15/03/24 as a day in the year 15.
 HELPERS = r"""
 CREATE OR REPLACE TEMP MACRO _crimedb_answer(answer) AS list_transform(
     [answer], lambda a: if(a['error'] IS NULL, a['value'], error(a['error'])))[1];
@@ -34,7 +35,10 @@ CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS
 CREATE OR REPLACE TEMP MACRO _crimedb_missing(x) AS
     x IS NULL OR (typeof(x) IN ('DOUBLE', 'FLOAT') AND isnan(TRY_CAST(x AS DOUBLE)));
 CREATE OR REPLACE TEMP MACRO _crimedb_given_or(x "NULL", other) AS other, (x, other) AS x;
-CREATE OR REPLACE TEMP MACRO _crimedb_finite(x) AS if(isfinite(x), x, NULL);
+CREATE OR REPLACE TEMP MACRO _crimedb_year_first(x) AS
+    regexp_matches(typeof(x), '^(DATE|TIMESTAMP)') OR regexp_matches(x::VARCHAR, '^\s*[0-9]{4}');
+CREATE OR REPLACE TEMP MACRO _crimedb_dated(x, moment) AS
+    if(_crimedb_year_first(x) AND isfinite(moment), moment, NULL);
 CREATE OR REPLACE TEMP MACRO _crimedb_key(x BIGINT) AS x::BIGINT, (x) AS CASE
     WHEN _crimedb_missing(x) THEN NULL
     WHEN regexp_matches(typeof(x), '^(DOUBLE|FLOAT|DECIMAL)')

@@ -29,8 +29,11 @@ def write_query(function: Function, chosen: dict[str, Any], by: bool = False) ->
     if by and function.grouped:
         tables[function.grouped].is_grouped = True
     columns = {column.name: Column(macros.column_sql(column)) for column in function.columns}
+    columns |= geometry_sql.arguments(function, chosen)
+    for name, column in columns.items():
+        column.name = name
     own = {each.name: chosen[each.name] for each in function.options if each is not CRS_OPTION}
-    query = function.python(**tables, **(columns | geometry_sql.arguments(function, chosen)), **own)
+    query = function.python(**tables, **columns, **own)
     if not isinstance(query, Query):
         raise PluginError(f"returned a {type(query).__name__}; return a crimedb.Query")
     if query.then and (function.result is None or function.rows_of):
@@ -52,7 +55,7 @@ def plan(function: Function, token: str, as_json: str, by: bool) -> str:
     rows = f"({query.sql}\n)"
     if query.lookup:
         small = packing.pack_query(f"({query.lookup.rows}\n)", REDUCED, by=False)
-        handle = f"{macros.PREPARE_UDF}({', '.join(call)}, current_query_id(), {REDUCED})"
+        handle = f"{macros.PREPARE_UDF}({', '.join(call)}, {by}, current_query_id(), {REDUCED})"
         rows = f"""(
             WITH {LOOKUP} AS MATERIALIZED (SELECT _crimedb_answer({handle}) FROM {small})
             FROM {rows})"""

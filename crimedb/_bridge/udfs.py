@@ -69,12 +69,12 @@ def _message(name: str, function: Function | None, error: BaseException) -> str:
 def prepare_lookup(*arguments: Any) -> Any:
     from crimedb._bridge import lookups, outputs
 
-    token, name, options, statement = (argument[0].as_py() for argument in arguments[:4])
+    token, name, options, by, statement = (argument[0].as_py() for argument in arguments[:5])
     function = None
     try:
         function, job = find_call(token, name)
         handle = _jobs.run_watched(
-            job, lambda: lookups.prepare(function, options, statement, arguments[4])
+            job, lambda: lookups.prepare(function, options, by, statement, arguments[5])
         )
         return outputs.answer(handle)
     except BaseException as error:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from crimedb._errors import InputError
 
 Marker = TypeVar("Marker")
+DATE_REMEDY = "read the file with read_table, convert it with strptime, or make it NULL"
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class Kind:
         noun: What its values must be, for messages.
         sql_type: Its type in a result, or None if it can't be in one.
         conversion: SQL that converts `{0}`, giving NULL for a value that doesn't fit.
+        remedy: What to do about such a value.
     """
 
     noun: str
     sql_type: str | None = None
     conversion: str = "{0}"
+    remedy: str = "correct it or make it NULL"
 
     def __reduce__(self) -> str:
         """Kinds are compared by identity, so they are pickled by name."""
@@ -45,8 +48,10 @@ BOOLEAN = Kind(
     "CASE WHEN coalesce(TRY_CAST({0} AS DOUBLE) IN (0, 1), true) THEN TRY_CAST({0} AS BOOLEAN) END",
 )
 TEXT = Kind("text", "VARCHAR", "CASE WHEN NOT _crimedb_missing({0}) THEN CAST({0} AS VARCHAR) END")
-DATE = Kind("a date", "DATE", "_crimedb_finite(TRY_CAST({0} AS DATE))")
-TIMESTAMP = Kind("a time", "TIMESTAMP", "_crimedb_finite(TRY_CAST({0} AS TIMESTAMP))")
+DATE = Kind("a date", "DATE", "_crimedb_dated({0}, TRY_CAST({0} AS DATE))", DATE_REMEDY)
+TIMESTAMP = Kind(
+    "a time", "TIMESTAMP", "_crimedb_dated({0}, TRY_CAST({0} AS TIMESTAMP))", DATE_REMEDY
+)
 KEY = Kind("a key", conversion="_crimedb_key({0})")
 ID = Kind("an id", conversion="_crimedb_key({0})")
 POINT = Kind("a location", conversion="_crimedb_geometry({0})")

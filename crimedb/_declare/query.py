@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from crimedb._declare.kinds import KEY
+from crimedb._declare.kinds import DATE, DATE_REMEDY, KEY
+from crimedb._jobs import current_job
+from crimedb._sql import literal
 
 Outcome = TypeVar("Outcome")
 
@@ -15,13 +17,40 @@ LOOKUP = f"{PREFIX}lookup"
 FIND_UDF = f"{PREFIX}find"
 
 
+def refusal(*parts: str) -> str:
+    """SQL that ends the statement with these pieces of SQL text, under the function's name."""
+    return f"error(concat({literal(f'{current_job().name}: ')}, {', '.join(parts)}))"
+
+
 class Column(str):
-    """A column argument, as SQL that reads it from the relation before it."""
+    """A column argument, as SQL that reads it from the relation before it.
+
+    Attributes:
+        name: The parameter's name, for messages.
+    """
+
+    name: str
 
     @property
     def as_key(self) -> str:
         """SQL for its value as ids are matched: 7, 7.0 and '7' are one, and NaN is NULL."""
         return KEY.conversion.format(self)
+
+    @property
+    def is_given(self) -> str:
+        """SQL for whether the call gave this optional column."""
+        return f"""(typeof({self}) <> '"NULL"')"""
+
+    @property
+    def as_date(self) -> str:
+        """SQL for its value as a date. Blank text is NULL, and what is not a date is an error."""
+        text = f"trim(CAST({self} AS VARCHAR))"
+        opening, closing = f"{self.name} must be a date, not '", f"'; {DATE_REMEDY}"
+        return f"""CASE
+            WHEN regexp_matches(typeof({self}), '^(DATE|TIMESTAMP)') THEN CAST({self} AS DATE)
+            WHEN coalesce({text}, '') = '' THEN NULL
+            ELSE coalesce({DATE.conversion.format(text)},
+                {refusal(literal(opening), text, literal(closing))}) END"""
 
 
 class GeometryColumn(Column):

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 import crimedb
-from crimedb_delays.law import Floats, Law, scale_band
-from crimedb_delays.tally import MAX_DAYS, Tally, tally_sql
+from crimedb_delays.law import Floats, Law, scale_band, wilson
+from crimedb_delays.tally import MAX_DAYS, Tally, tally_query
 
 Days = Annotated[int, crimedb.Range(at_least=0, at_most=MAX_DAYS)]
 Level = Annotated[float, crimedb.Range(above=0, below=1)]
@@ -56,8 +56,8 @@ def delay_shares(
     reported within `longest_delay`, the longest delay that these rows could show.
 
     That delay differs between groups such as months, so compare groups by `comparable_share`, which
-    takes the delays that a group can't show from the whole input. The correction does not hold for
-    groups made from the report date.
+    takes the delays that a group can't show from the whole input. Groups made from the report date
+    get no `share`, since their late reports are in other groups.
 
     Args:
         source: One row for each reported crime.
@@ -65,8 +65,8 @@ def delay_shares(
         reported: When it was reported.
         within_days: The delays, in calendar days. 0 is the same day.
         since: The first day whose crimes the extract holds from their start. By default the first
-            report date in the whole input.
-        as_of: The day of the extract. By default the last report date in the whole input.
+            report date in the whole input, but for strays.
+        as_of: The day of the extract. By default the last report date, likewise.
 
     Example:
         WITH reports AS (FROM demo_data('simulated_reports'))
@@ -74,10 +74,13 @@ def delay_shares(
     """
     within = np.array(_listed("within_days", within_days))
 
-    def finish(rows: Any) -> Shares:
-        tally = Tally.read(rows)
+    def finish(tally: Tally) -> Shares:
         own, comparable = np.full((2, 3, len(within)), np.nan)
-        if law := _law(tally):
+        observed = _cumulative(tally)
+        observed = observed[np.minimum(within, len(observed) - 1)]
+        if since is None and _is_one_day(tally):
+            own = comparable = wilson(observed, np.full(len(within), tally.observed.sum()))
+        elif law := _law(tally):
             is_long, is_cut = within >= law.longest, within < law.gap
             at, known = np.minimum(within, law.longest), ~(is_long | is_cut)
             own[:, known] = law.band()[:, at[known]]
@@ -97,12 +100,11 @@ def delay_shares(
             )
             if tally.whole_share < 0.99:
                 crimedb.note("This group can't show all delays: compare by comparable_share.")
-        observed = _cumulative(tally)
         return Shares(
             within_days=within,
             n=int(tally.observed.sum()),
             n_dropped=tally.n_dropped,
-            observed_share=observed[np.minimum(within, len(observed) - 1)],
+            observed_share=observed,
             **dict(zip(("share", "ci_low", "ci_high"), own, strict=True)),
             comparable_share=comparable[0],
             comparable_low=comparable[1],
@@ -110,8 +112,7 @@ def delay_shares(
             **_basis(tally),
         )
 
-    sql = tally_sql("delay_shares", source, occurred, reported, since, as_of)
-    return crimedb.Query(sql, then=finish)
+    return tally_query(source, occurred, reported, since, as_of, finish)
 
 
 class Quantiles(Basis):
@@ -156,30 +157,33 @@ def delay_quantiles(
         days = np.searchsorted(np.maximum.accumulate(curve), levels - ROUNDING)
         return np.minimum(days, len(curve) - 1)
 
-    def finish(rows: Any) -> Quantiles:
-        tally = Tally.read(rows)
+    def invert(band: Floats) -> list[Any]:
+        share, least, most = band
+        # Where few crimes are at risk the band is wide, but a share can't fall as days pass.
+        return [reach(share), reach(np.minimum.accumulate(most[::-1])[::-1]), reach(least)]
+
+    def finish(tally: Tally) -> Quantiles:
         days = low = high = np.full(len(levels), np.nan)
-        if law := _law(tally):
+        observed = _cumulative(tally)
+        if since is None and _is_one_day(tally):
+            days, low, high = invert(wilson(observed, np.full(len(observed), tally.observed.sum())))
+        elif law := _law(tally):
             is_cut = np.full(len(levels), law.gap > 0)
-            share, least, most = law.band()
-            # Where few crimes are at risk the band is wide, but a share can't fall as days pass.
-            most = np.minimum.accumulate(most[::-1])[::-1]
-            days, low, high = (np.where(is_cut, np.nan, reach(c)) for c in (share, most, least))
+            days, low, high = np.where(is_cut, np.nan, invert(law.band()))
             _note_condition(law, ~is_cut)
             _note_gap(law, is_cut)
         return Quantiles(
             quantile=levels,
             n=int(tally.observed.sum()),
             n_dropped=tally.n_dropped,
-            observed_days=reach(_cumulative(tally)),
+            observed_days=reach(observed),
             days=days,
             ci_low=low,
             ci_high=high,
             **_basis(tally),
         )
 
-    sql = tally_sql("delay_quantiles", source, occurred, reported, since, as_of)
-    return crimedb.Query(sql, then=finish)
+    return tally_query(source, occurred, reported, since, as_of, finish)
 
 
 class Nowcast(Basis):
@@ -223,12 +227,11 @@ def delay_nowcast(
         FROM delay_nowcast(reports, occurred_at, reported_at, unit := 'month')
     """
 
-    def finish(rows: Any) -> Nowcast:
+    def finish(tally: Tally) -> Nowcast:
         from crimedb_delays.nowcast import still_to_come
 
-        tally = Tally.read(rows)
-        if not len(tally.ages):
-            raise crimedb.CannotAnalyzeError(_none_since(tally))
+        if obstacle := _obstacle(tally):
+            raise crimedb.CannotAnalyzeError(obstacle)
         first, last = np.datetime64(tally.since), np.datetime64(as_of or tally.until)
         span = (tally.as_of - tally.since).days + 1
         crimedb.check_limit(span, MAX_DAYS, "days of history", "correct since or as_of")
@@ -267,8 +270,7 @@ def delay_nowcast(
             **_basis(tally),
         )
 
-    sql = tally_sql("delay_nowcast", source, occurred, reported, since, as_of)
-    return crimedb.Query(sql, then=finish)
+    return tally_query(source, occurred, reported, since, as_of, finish)
 
 
 def _period_start(dates: Any, unit: Unit) -> Any:
@@ -297,15 +299,34 @@ def _basis(tally: Tally) -> dict[str, Any]:
     }
 
 
-def _none_since(tally: Tally) -> str:
-    return f"no crime occurred from since ({tally.since}) on; give an earlier since"
+def _obstacle(tally: Tally) -> str | None:
+    """Why the correction can't be made."""
+    if tally.is_cohort:
+        return (
+            "this group is made from the report date, so the late reports of its crimes are in "
+            "other groups; group by the date of the crime"
+        )
+    if not len(tally.ages):
+        return f"no crime occurred from since ({tally.since}) on; give an earlier since"
+    return None
+
+
+def _is_one_day(tally: Tally) -> bool:
+    """Whether these are a single day's reports, in which every delay can show."""
+    is_one_day = tally.since == tally.as_of and tally.whole_has_late and not tally.is_cohort
+    if is_one_day:
+        crimedb.note(
+            "Among one day's reports. Those of earlier crimes stand in for the ones still to come, "
+            "so there is nothing to correct."
+        )
+    return is_one_day
 
 
 def _law(tally: Tally) -> Law | None:
-    if len(tally.ages):
-        return Law.estimate(tally.delays, tally.ages)
-    crimedb.note(f"Not corrected: {_none_since(tally)}.")
-    return None
+    if obstacle := _obstacle(tally):
+        crimedb.note(f"Not corrected: {obstacle}.")
+        return None
+    return Law.estimate(tally.delays, tally.ages)
 
 
 def _note_condition(law: Law, rows: Any) -> None:

@@ -58,9 +58,14 @@ class Law:
         # At 0 and 1 Greenwood's variance says nothing, so count the crimes that could have shown.
         size = np.where(share > 0, np.append(self.at_risk[1:], 0), self.at_risk.max()).astype(float)
         np.divide(1 - share, share * variance, out=size, where=share * variance > 0)
-        center = (size * share + Z**2 / 2) / (size + Z**2)
-        half = Z * np.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)
-        return np.array([share, np.clip(center - half, 0, share), np.clip(center + half, share, 1)])
+        return wilson(share, size)
+
+
+def wilson(share: Floats, size: Floats) -> Floats:
+    """The rows share, low and high."""
+    center = (size * share + Z**2 / 2) / (size + Z**2)
+    half = Z * np.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)
+    return np.array([share, np.clip(center - half, 0, share), np.clip(center + half, share, 1)])
 
 
 def scale_band(band: Floats, factor: float, variance: float) -> Floats:

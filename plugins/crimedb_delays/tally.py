@@ -1,13 +1,16 @@
 """Reduce incidents to two counts for each number of days: of delays, and of ages at `as_of`."""
 
 import datetime
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 import crimedb
+from crimedb_delays import cohorts
+from crimedb_delays.extent import edge_sql
 
 # A century between two dates is a slip in one of them.
 IMPOSSIBLE_DELAY = 36_500
@@ -19,49 +22,65 @@ TOO_MANY_MISSED = 7
 LOSSES = {
     "missing": "with a missing date",
     "negative": "reported before they occurred",
-    "impossible": "with an impossible delay",
+    "impossible": "with an impossible delay or a stray report date",
     "later": "reported after as_of",
 }
 Counts = NDArray[np.int64]
 Day = datetime.date | None
+Result = TypeVar("Result")
 
 
-def tally_sql(
-    name: str, source: crimedb.Relation, occurred: str, reported: str, since: Day, as_of: Day
-) -> str:
-    """Two narrow passes take less time than one that groups by both dates."""
+def tally_query(
+    source: crimedb.Relation,
+    occurred: crimedb.Column,
+    reported: crimedb.Column,
+    since: Day,
+    as_of: Day,
+    finish: Callable[["Tally"], Result],
+) -> crimedb.Query[Result]:
     if since and as_of and since > as_of:
         raise crimedb.InputError(f"since ({since}) is after as_of ({as_of}); swap or correct them")
-    last_day = crimedb.literal(as_of or LAST_DAY)
-    group = "grp" if source.is_grouped else "NULL AS grp"
+    dates = f"""SELECT {source.group} AS grp, {occurred.as_date} AS occurred,
+        {reported.as_date} AS reported FROM {source}"""
+    return crimedb.Query(
+        _tally_sql(dates, source.is_grouped, since, as_of),
+        then=lambda rows: finish(Tally.read(rows)),
+        lookup=cohorts.lookup(dates) if source.is_grouped else None,
+    )
+
+
+def _tally_sql(dates: str, is_grouped: bool, since: Day, as_of: Day) -> str:
+    """Three narrow passes take less time than one that groups by both dates."""
+    group = "grp" if is_grouped else "NULL AS grp"
+    # Comparing dates is quicker than subtracting them, and settles nearly every row.
+    is_valid = f"""occurred <= reported AND (occurred > '1960-01-01' AND reported < '2059-01-01'
+        OR reported <= {crimedb.literal(LAST_DAY)} AND reported - occurred < {IMPOSSIBLE_DELAY})"""
+    first_day = crimedb.literal(since) if since else edge_sql("reports", is_last=False)
+    last_day = crimedb.literal(as_of) if as_of else edge_sql("reports", is_last=True)
+    is_cohort = f"{crimedb.Lookup.call('hash(grp)')}[1] = 1" if is_grouped else "false"
     return f"""
-        WITH dates AS NOT MATERIALIZED (
-            SELECT {source.group} AS grp, {_as_date(name, "occurred", occurred)} AS occurred,
-                {_as_date(name, "reported", reported)} AS reported
-            FROM {source}),
+        WITH dates AS NOT MATERIALIZED ({dates}),
+        reports AS MATERIALIZED (
+            SELECT reported, count(*) AS n FROM dates
+            WHERE {is_valid} AND reported <= {crimedb.literal(as_of or LAST_DAY)} GROUP BY ALL),
+        bounds AS MATERIALIZED (SELECT {first_day} AS since, {last_day} AS as_of),
         occurrences AS MATERIALIZED (
-            SELECT {group}, occurred, count(*) AS n, min(reported) AS first, max(reported) AS last
-            FROM dates
-            -- Comparing dates is quicker than subtracting them, and settles nearly every row.
-            WHERE occurred <= reported AND reported <= {last_day}
-                AND (occurred > '1960-01-01' AND reported < '2059-01-01'
-                    OR reported - occurred < {IMPOSSIBLE_DELAY})
-            GROUP BY ALL),
-        bounds AS MATERIALIZED (
-            SELECT coalesce({crimedb.literal(since)}, min(first)) AS since,
-                {last_day if as_of else "max(last)"} AS as_of, max(occurred) AS last_crime
-            FROM occurrences),
-        delays AS (
-            SELECT {group}, reported - occurred AS days, reported > {last_day} AS is_later,
-                occurred >= (SELECT since FROM bounds) AS is_used, count(*) AS n
-            FROM dates GROUP BY ALL),
+            SELECT {group}, occurred, count(*) AS n FROM dates, bounds
+            WHERE {is_valid} AND reported <= as_of GROUP BY ALL),
+        delays AS MATERIALIZED (
+            SELECT *, CASE WHEN days IS NULL THEN 'missing' WHEN days < 0 THEN 'negative'
+                WHEN days >= {IMPOSSIBLE_DELAY} THEN 'impossible' END AS lost
+            FROM (
+                SELECT {group}, reported - occurred AS days, count(*) AS n,
+                    count(*) FILTER (reported > as_of) AS n_later,
+                    count(*) FILTER (reported > as_of OR occurred < since) AS n_unused
+                FROM dates, bounds GROUP BY ALL)),
         tally AS MATERIALIZED (
-            SELECT grp, days,
-                CASE WHEN days IS NULL THEN 'missing' WHEN days < 0 THEN 'negative'
-                    WHEN days >= {IMPOSSIBLE_DELAY} THEN 'impossible'
-                    WHEN is_later THEN '{"later" if as_of else "impossible"}' END AS lost,
-                n, if(is_used, n, 0) AS n_delay, 0 AS n_age
-            FROM delays
+            SELECT grp, days, lost, n - n_later AS n, n - n_unused AS n_delay, 0 AS n_age
+            FROM delays WHERE n > n_later
+            UNION ALL
+            SELECT grp, days, coalesce(lost, '{"later" if as_of else "impossible"}'), n_later, 0, 0
+            FROM delays WHERE n_later > 0
             UNION ALL
             SELECT grp, as_of - occurred, NULL, 0, 0, n
             FROM occurrences, bounds WHERE occurred >= since),
@@ -75,23 +94,14 @@ def tally_sql(
                     sum(sum(n_delay - n_age)) OVER (ORDER BY days) + sum(n_age))::DOUBLE AS at_risk
                 FROM tally WHERE lost IS NULL GROUP BY days)
             WINDOW longer AS (ORDER BY days DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
-        SELECT * FROM tally LEFT JOIN whole USING (days), bounds, (
+        SELECT *, {is_cohort} AS is_cohort FROM tally LEFT JOIN whole USING (days), bounds, (
             SELECT sum(n_delay * greatest(0, as_of - last_crime - days) / (as_of - since + 1))
-                > {TOO_MANY_MISSED} AS is_cut
-            FROM tally, bounds WHERE lost IS NULL)"""
-
-
-def _as_date(name: str, argument: str, value: str) -> str:
-    """DuckDB by itself would read the text 01/02/17 as a day in the year 1."""
-    message = crimedb.literal(f"{name}: {argument} must be a date, not '")
-    remedy = crimedb.literal("'; read the file with read_table, or convert it with strptime")
-    text = f"trim(CAST({value} AS VARCHAR))"
-    return f"""CASE
-        WHEN regexp_matches(typeof({value}), '^(DATE|TIMESTAMP)') THEN CAST({value} AS DATE)
-        WHEN coalesce({text}, '') = '' THEN NULL
-        WHEN regexp_matches({text}, '^[0-9]{{4}}') AND TRY_CAST({text} AS DATE) IS NOT NULL
-            THEN TRY_CAST({text} AS DATE)
-        ELSE error({message} || {text} || {remedy}) END"""
+                > {TOO_MANY_MISSED} AS is_cut, max(last_crime) AS last_crime,
+                bool_or(days > 0 AND n > 0) AS whole_has_late
+            FROM tally, bounds, (SELECT max(occurred) AS last_crime FROM occurrences)
+            WHERE lost IS NULL), (
+            SELECT sum(n)::BIGINT AS n_strays FROM reports, bounds
+            WHERE reported < since AND {since is None})"""
 
 
 @dataclass(frozen=True)
@@ -101,8 +111,10 @@ class Tally:
     Attributes:
         observed: The delays of all valid rows.
         delays, ages: The delays of the crimes from `since` on, and their ages at `as_of`.
+        is_cohort: Whether the group was made from the report date.
         until: The last day whose crimes the whole input covers.
-        whole_longest: The whole input's longest delay.
+        whole_has_late: Whether any report in the whole input came after the day of its crime.
+        whole_longest: Its longest delay from `since` on.
         whole_share, whole_variance: Its share within this group's oldest age, and the variance of
             that share's logarithm.
     """
@@ -114,6 +126,8 @@ class Tally:
     since: datetime.date
     as_of: datetime.date
     until: datetime.date
+    is_cohort: bool
+    whole_has_late: bool
     whole_longest: int
     whole_share: float
     whole_variance: float
@@ -138,6 +152,11 @@ class Tally:
             return np.bincount(days, valid[name].to_numpy()).astype(np.int64)
 
         [oldest] = valid.slice(int(np.where(ages > 0, days, -1).argmax()), 1).to_pylist()
+        if oldest["n_strays"]:
+            crimedb.note(
+                f"since is {oldest['since']}, as the input has only {oldest['n_strays']:,} stray "
+                "reports before that day."
+            )
         size = oldest["days"] + 1 if ages.any() else 0
         return cls(
             observed=by_days("n"),
@@ -147,6 +166,8 @@ class Tally:
             since=oldest["since"],
             as_of=oldest["as_of"],
             until=oldest["last_crime" if oldest["is_cut"] else "as_of"],
+            is_cohort=oldest["is_cohort"],
+            whole_has_late=oldest["whole_has_late"],
             whole_longest=oldest["whole_longest"] or 0,
             whole_share=1.0 if oldest["whole_share"] is None else oldest["whole_share"],
             whole_variance=oldest["whole_variance"] or 0.0,

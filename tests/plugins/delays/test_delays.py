@@ -100,6 +100,77 @@ def test_bad_delays_are_counted_and_move_no_date(con):
     assert "1 with a missing date, 1 reported before they occurred, 3 with" in found["notes"][0]
 
 
+def steady_reports(days, a_day, seed=0):
+    """70% come on the same day and the rest within 200. The extract is cut by report date."""
+    random = np.random.default_rng(seed)
+    size = int((days + 200) * a_day)
+    occurred = random.integers(-200, days, size)
+    delays = np.where(random.random(size) < 0.7, 0, random.integers(1, 200, size))
+    is_in = (occurred + delays >= 0) & (occurred + delays < days)
+    return occurred[is_in], delays[is_in]
+
+
+@pytest.mark.parametrize("a_day", [2, 100])
+@pytest.mark.parametrize(
+    "strays", [[(-3650, 0)], [(-400, 2), (-900, 0)], [(100, 3650)], [(4000, 0), (-4000, 0)]]
+)
+def test_stray_report_dates_move_neither_end(con, a_day, strays):
+    days, delays = steady_reports(360, a_day)
+    wanted = "SELECT share, ci_low, since, as_of FROM delay_shares(t, o, r)"
+    nowcast = "SELECT period_start, expected_total FROM delay_nowcast(t, o, r)"
+    create_reports(con, days, delays)
+    clean = rows(con, wanted), rows(con, nowcast)
+    more_days, more_delays = zip(*strays, strict=True)
+    create_reports(con, [*days, *more_days], [*delays, *more_delays])
+    assert (rows(con, wanted), rows(con, nowcast)) == clean
+    assert "stray" in " ".join(rows(con, "FROM delay_shares(t, o, r)")[0]["notes"])
+
+
+def test_quiet_weekends_are_not_the_end_of_an_extract(con):
+    days = np.repeat(np.arange(1402), np.resize([500, 500, 500, 500, 500, 1, 1], 1402))
+    create_reports(con, days, 0 * days)
+    found = one(con, "FROM delay_shares(t, o, r, within_days := 1)")
+    assert (found["n_since"], found["longest_delay"]) == (len(days), 1401)
+
+
+def test_one_days_reports_need_no_correction(con):
+    create_reports(con, *steady_reports(1, 3000))
+    found = one(con, "FROM delay_shares(t, o, r, within_days := 0)")
+    assert found["share"] == found["observed_share"]
+    assert found["ci_low"] < 0.7 < found["ci_high"] < 0.73
+    found = one(con, "FROM delay_quantiles(t, o, r, quantiles := 0.85)")
+    assert found["ci_low"] < 100 < found["ci_high"] < 120
+
+
+@pytest.mark.parametrize("a_day", [2, 50])
+@pytest.mark.parametrize(
+    ("by", "is_corrected"),
+    [
+        ("year(r)", False),
+        ("month(r)", False),
+        ("struct_pack(kind, quarter := date_trunc('quarter', r))", False),
+        ("kind || ' ' || year(r)", False),
+        ("kind", True),
+        ("year(o)", True),
+        ("struct_pack(kind, year := year(o))", True),
+        ("r - o > 7", True),
+    ],
+)
+def test_groups_made_from_the_report_date_get_no_corrected_share(con, a_day, by, is_corrected):
+    days, delays = steady_reports(720, a_day)
+    create_reports(con, days, delays, kind=np.arange(len(days)) % 3)
+    found = rows(
+        con, f"FROM delay_shares(t, o, r, within_days := 30, by := {by}) WHERE n_since > 0"
+    )
+    assert found
+    for group in found:
+        assert (group["share"] is not None) == is_corrected
+        assert ("from the report date" in " ".join(group["notes"])) != is_corrected
+        assert group["observed_share"] > 0
+    totals = column(con, f"SELECT count(expected_total) FROM delay_nowcast(t, o, r, by := {by})")
+    assert (totals[0] > 0) == is_corrected
+
+
 def test_no_share_where_nothing_links_short_delays_to_long(con):
     create_reports(con, [0, 95, 96], [100, 0, 0])
     found = one(con, "FROM delay_shares(t, o, r, within_days := 1, since := '2021-01-04')")
@@ -177,6 +248,11 @@ def test_calendar_features(con, day, country, expected):
     assert {name: found[name] for name in expected} == expected
 
 
+def test_a_year_of_two_digits_is_refused(con):
+    with refused("reporting_delay: occurred holds '01/02/17', which is not a date; read the file"):
+        rows(con, "SELECT reporting_delay('01/02/17', '03/02/17')")
+
+
 @pytest.mark.parametrize("country", ["Narnia", "US-ZZ"])
 def test_an_unknown_country_is_refused(con, country):
     with refused(f"calendar_features: country '{country}'"):
@@ -188,10 +264,18 @@ def test_an_unknown_country_is_refused(con, country):
     [
         ("nypd_rape_2017.csv", 0.863, 0.774),
         ("nypd_historic_sample10k.csv.gz", 0.957, 0.958),
-        ("nypd_old_24col_layout.csv.gz", 0.999, 1.0),
+        ("nypd_old_24col_layout.csv.gz", 0.999, 0.999),
     ],
 )
 def test_new_york_files(con, shared, file, plain, corrected):
     con.execute(f"CREATE TABLE t AS FROM read_table('{shared}/data/nyc_incidents/{file}')")
     found = one(con, "FROM delay_shares(t, cmplnt_fr_dt, rpt_dt, within_days := 30)")
     assert (found["observed_share"], found["share"]) == pytest.approx((plain, corrected), abs=1e-3)
+
+
+def test_a_days_export_with_a_few_older_rows(con, shared):
+    file = f"{shared}/data/nyc_incidents/nypd_old_24col_layout.csv.gz"
+    con.execute(f"CREATE TABLE t AS FROM read_table('{file}')")
+    found = one(con, "FROM delay_shares(t, cmplnt_fr_dt, rpt_dt, within_days := 1)")
+    assert found["share"] == pytest.approx(989 / 997)
+    assert str(found["since"]) == "2016-09-30"
