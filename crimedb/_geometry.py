@@ -28,7 +28,9 @@ class Points:
         return Points(self.x[rows], self.y[rows], self.space)
 
     def is_missing(self) -> NDArray[np.bool_]:
-        return np.logical_or(np.isnan(self.x), np.isnan(self.y))
+        missing = np.isnan(self.x)
+        missing |= np.isnan(self.y)
+        return missing
 
     def cartesian(self) -> Floats:
         """The points in metres: see `Space.cartesian`."""
@@ -95,6 +97,8 @@ def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | S
             raise InputError(f"{name} lies outside the CRS of {first}; check the CRS of both")
 
     def coordinates() -> tuple[Floats, Floats]:
+        if len(moved) == 1:
+            return moved[first].coordinates()
         x, y = np.hstack([column.coordinates() for column in moved.values()])
         return x, y
 

@@ -89,7 +89,7 @@ def run_here(job: Job, work: Callable[[], Outcome]) -> Outcome:
         return work()
 
 
-def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
+def run_watched(job: Job, threads: int, work: Callable[[], Outcome]) -> Outcome:
     """Do work on a thread of its own, while this one shows progress and waits for Ctrl-C.
 
     On Ctrl-C the query ends at once, even inside a library call that can't be stopped. The
@@ -99,11 +99,8 @@ def run_watched(job: Job, work: Callable[[], Outcome]) -> Outcome:
 
     def work_in_scope() -> None:
         try:
-            with _scoped(job=job):
-                with side_connection() as con:
-                    [(threads,)] = con.execute("SELECT current_setting('threads')").fetchall()
-                with _scoped(threads=threads):
-                    outcome.set_result(work())
+            with _scoped(job=job, threads=threads):
+                outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crimedb._errors import InputError
-from crimedb._jobs import side_connection
+from crimedb._jobs import parallel_map, side_connection
 
 if TYPE_CHECKING:
     import pyproj
@@ -26,6 +26,9 @@ ECCENTRICITY_SQUARED = 6.69437999014e-3
 # Web Mercator and continental projections don't, and are measured on the ellipsoid.
 MAX_SCALE_ERROR = 0.005
 SCALE_SAMPLES = 64
+OUTLINE_POINTS = 10_000
+BLOCK = 100_000
+GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
 # Degrees stay degrees when this share of them is a placeholder such as -999.
 STRAY_SHARE = 0.02
 
@@ -45,13 +48,33 @@ def parse_crs(text: str) -> pyproj.CRS:
 def transformer(source: str, target: str) -> Transform:
     import pyproj
 
-    return pyproj.Transformer.from_crs(
+    transform = pyproj.Transformer.from_crs(
         parse_crs(source), parse_crs(target), always_xy=True
     ).transform
+
+    def in_blocks(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        if np.size(x) <= BLOCK:
+            return transform(x, y)
+        moved = np.array([x, y], dtype=float)
+        x, y = moved.reshape(2, -1)
+        blocks = [slice(start, start + BLOCK) for start in range(0, len(x), BLOCK)]
+        parallel_map(lambda rows: transform(x[rows], y[rows], inplace=True), blocks)
+        return moved[0], moved[1]
+
+    return in_blocks
 
 
 def _could_be_degrees(longitude: Floats, latitude: Floats) -> NDArray[np.bool_]:
     return (longitude >= -180) & (longitude <= 360) & (np.abs(latitude) <= 90)
+
+
+def _are_mostly_degrees(longitude: Floats, latitude: Floats) -> bool:
+    allowed = STRAY_SHARE * len(longitude)
+    # In metres, the first rows already hold more than that.
+    return all(
+        (~_could_be_degrees(longitude[:end], latitude[:end])).sum() <= allowed
+        for end in (int(allowed) + 1, None)
+    )
 
 
 class Space:
@@ -101,12 +124,16 @@ class Space:
 
     def to_plane(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Coordinates in metres on a flat map that keeps areas: the CRS itself, if it is true."""
+        if self._metres_per_unit == 1:
+            return x, y
         if self._metres_per_unit is not None:
             return x * self._metres_per_unit, y * self._metres_per_unit
         return self._plane[0](x, y)
 
     def from_plane(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The inverse of `to_plane`."""
+        if self._metres_per_unit == 1:
+            return x, y
         if self._metres_per_unit is not None:
             return x / self._metres_per_unit, y / self._metres_per_unit
         return self._plane[1](x, y)
@@ -114,13 +141,30 @@ class Space:
     @cached_property
     def _plane(self) -> tuple[Transform, Transform]:
         """To and from Lambert's equal-area projection around the middle of the data."""
-        x, y = self._coordinates()
-        known = np.isfinite(x) & np.isfinite(y)
-        points = self._on_ellipsoid(x[known], y[known])
+        points = self._on_ellipsoid(*self._outline)
         east, north, up = points.min(axis=0) + points.max(axis=0)
         centre = np.degrees([np.arctan2(north, east), np.arctan2(up, np.hypot(east, north))])
         plane = f"+proj=laea +lon_0={centre[0]:.2f} +lat_0={centre[1]:.2f} +datum=WGS84"
         return transformer(str(self.crs), plane), transformer(plane, str(self.crs))
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Floats]:
+        x, y = self._coordinates()
+        known = np.isfinite(x)
+        known &= np.isfinite(y)
+        return (x, y) if known.all() else (x[known], y[known])
+
+    @cached_property
+    def _outline(self) -> tuple[Floats, Floats]:
+        """The outermost points and some of the others, chosen by value and not by position."""
+        x, y = self._known
+        if len(x) <= OUTLINE_POINTS:
+            return x, y
+        scrambled = np.ascontiguousarray(x, dtype=float).view(np.uint64) * GOLDEN_RATIO_BITS
+        chosen = scrambled < 2**64 * OUTLINE_POINTS // len(x)
+        for values in x, y:
+            chosen |= (values == values.min()) | (values == values.max())
+        return x[chosen], y[chosen]
 
     @cached_property
     def is_geographic(self) -> bool:
@@ -131,9 +175,7 @@ class Space:
         """None where no single figure holds across the data."""
         if self.crs == PLANAR:
             return 1.0
-        x, y = self._coordinates()
-        known = np.isfinite(x) & np.isfinite(y)
-        x, y = x[known], y[known]
+        x, y = self._known
         if not len(x):
             return 1.0
         if self.crs is None:
@@ -156,6 +198,7 @@ class Space:
         if not crs.is_projected:
             return unit
         # Distortion is largest at the edges of the data or, between standard lines, in its middle.
+        x, y = self._outline
         across = np.linspace(0, len(x) - 1, SCALE_SAMPLES).astype(int)
         samples = np.concatenate([np.argsort(x)[across], np.argsort(y)[across]])
         directions = [(1, 0), (0, 1), (0.5**0.5, 0.5**0.5)]
@@ -163,12 +206,12 @@ class Space:
         return unit if np.abs(scale / unit - 1).max() <= MAX_SCALE_ERROR else None
 
     def _refuse_doubtful_units(self, x: Floats, y: Floats) -> None:
-        if _could_be_degrees(x, y).mean() >= 1 - STRAY_SHARE:
+        if _are_mostly_degrees(x, y):
             raise InputError(
                 f"{self._argument} has no CRS and its coordinates could be longitude and "
                 f"latitude; add crs := 'EPSG:4326' if they are, or crs := '{PLANAR}' if not"
             )
-        if _could_be_degrees(y, x).mean() >= 1 - STRAY_SHARE:
+        if _are_mostly_degrees(y, x):
             raise InputError(
                 f"{self._argument} has no CRS and its coordinates could be latitude and then "
                 "longitude; if they are, put longitude first and add crs := 'EPSG:4326', and if "

@@ -70,16 +70,32 @@ def refuse_unfit(name: str, kind: Kind, example: str | None) -> None:
 
 
 def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: Describe) -> None:
+    numbers = _numbers_in(column, values)
+    # One quick pass clears most columns.
+    if not all(np.einsum("i,i", each, each) < LARGEST_NUMBER**2 for each in numbers):
+        _refuse_huge(name, np.fmax.reduce(np.abs(numbers)), where)
+    bounds = column.hint.marker(Range)
+    if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():
+        rows = np.flatnonzero(outside)
+        raise InputError(
+            f"{name} must be {bounds}, but is {values[rows[0]]:g}{where(rows)}; correct it or "
+            "make it NULL"
+        )
+
+
+def _numbers_in(column: ColumnParameter, values: Any) -> list[Any]:
     if isinstance(values, Shapes):
         import shapely
 
-        sizes = np.abs(shapely.bounds(values.geometries)).max(axis=1)
-    elif isinstance(values, Points):
-        sizes = np.fmax(np.abs(values.x), np.abs(values.y))
-    elif isinstance(values, Values) and pa.types.is_floating(values.array.type):
-        sizes = np.abs(values.array.to_numpy(zero_copy_only=False), dtype=float)
-    else:
-        sizes = np.abs(values) if column.kind is NUMBER else np.zeros(0)
+        return list(shapely.bounds(values.geometries).T)
+    if isinstance(values, Points):
+        return [values.x, values.y]
+    if isinstance(values, Values) and pa.types.is_floating(values.array.type):
+        return [np.asarray(values.array.to_numpy(zero_copy_only=False), dtype=float)]
+    return [values] if column.kind is NUMBER else []
+
+
+def _refuse_huge(name: str, sizes: Any, where: Describe) -> None:
     if (infinite := np.isinf(sizes)).any():
         raise InputError(
             f"{name} is infinite{where(np.flatnonzero(infinite))}; make it NULL there, as "
@@ -89,13 +105,6 @@ def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: 
         raise InputError(
             f"{name} is beyond {LARGEST_NUMBER:g}{where(np.flatnonzero(huge))}; if that stands "
             "for no data make it NULL, and otherwise rescale it"
-        )
-    bounds = column.hint.marker(Range)
-    if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():
-        rows = np.flatnonzero(outside)
-        raise InputError(
-            f"{name} must be {bounds}, but is {values[rows[0]]:g}{where(rows)}; correct it or "
-            "make it NULL"
         )
 
 
@@ -120,20 +129,22 @@ def _shapes(wkb: Any, space: Space) -> Shapes:
 
 
 def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) -> Points:
-    x, y = (
-        packed[field(column, part)].values.to_numpy(zero_copy_only=False, writable=True)
-        for part in ("values", "y")
-    )
+    given_x, given_y = (packed[field(column, part)].values for part in ("values", "y"))
     wide = packed[field(column, "wide")]
-    if wide.is_valid and space.is_geographic:
+    x, y = (
+        each.to_numpy(zero_copy_only=False, writable=wide.is_valid) for each in (given_x, given_y)
+    )
+    if wide.is_valid:
         import shapely
 
-        rows = np.flatnonzero(
-            packed[field(column, "is_wide")].values.to_numpy(zero_copy_only=False)
-        )
-        eastward = _shapes(wide.values, space).transformed(lambda x, y: (x % 360, y)).geometries
-        west, _, east, _ = shapely.bounds(eastward).T
-        crosses = east - west < 180
-        centres = shapely.get_coordinates(shapely.centroid(eastward[crosses]))
-        x[rows[crosses]], y[rows[crosses]] = (centres[:, 0] + 180) % 360 - 180, centres[:, 1]
+        shapes = _shapes(wide.values, space)
+        centres = shapely.get_coordinates(shapely.centroid(shapes.geometries))
+        if space.is_geographic:
+            eastward = shapes.transformed(lambda x, y: (x % 360, y)).geometries
+            west, _, east, _ = shapely.bounds(eastward).T
+            crosses = east - west < 180
+            centres[crosses] = shapely.get_coordinates(shapely.centroid(eastward[crosses]))
+            centres[crosses, 0] = (centres[crosses, 0] + 180) % 360 - 180
+        rows = np.asarray(given_x.is_null()) & np.asarray(given_y.is_valid())
+        x[rows], y[rows] = centres.T
     return Points(x, y, space)

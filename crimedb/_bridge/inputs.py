@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crimedb import _ids
-from crimedb._bridge import decoding, macros
+from crimedb._bridge import decoding
 from crimedb._bridge.packing import COLUMN_NAMES, ORDER, STORED_GROUP, field
 from crimedb._bridge.planner import no_rows
 from crimedb._declare.kinds import ID, POINT, SHAPE, KeepMissing, RefuseMissing
@@ -37,11 +37,6 @@ class Selection:
 
     kept: Positions
     left_out: Positions
-
-
-def is_absent(table: TableParameter, packed: Any) -> bool:
-    """Whether the call left an optional table out."""
-    return not table.required and macros.ABSENT in packed[0][COLUMN_NAMES].as_py()
 
 
 class Input:
@@ -191,7 +186,7 @@ class Input:
 
     def _is_given(self, column: ColumnParameter) -> bool:
         if not column.is_fixed:
-            return column.required or self.packed[field(column, "type")].as_py() != '"NULL"'
+            return bool(self.packed[field(column)].is_valid)
         names = list(self.column_names.values())
         if column.name.lower() in self.column_names:
             return True

@@ -15,7 +15,7 @@ from crimedb._sql import identifier, literal
 PLAN_UDF = f"{PREFIX}plan"
 PREPARE_UDF = f"{PREFIX}prepare"
 UNUSED = "_unused"
-# The table that stands in for an optional one, and its only column.
+# The table that stands in for an optional one.
 ABSENT = f"{PREFIX}absent"
 
 # A UDF's exception would reach the user with a traceback, so errors come back as data. The lambda
@@ -70,6 +70,11 @@ def udf_of(function: Function) -> tuple[str, str]:
         returns = answer_type(f"STRUCT({lists}, {GROUP} BIGINT[])")
     digest = hashlib.sha256(returns.encode()).hexdigest()[:16]
     return f"{PREFIX}{function.kind}_{digest}", returns
+
+
+def absent_key(table: TableParameter) -> str:
+    """The entry among the options that says whether the call left an optional table out."""
+    return f"{ABSENT}_{table.name}"
 
 
 def table_sql(table: str) -> str:
@@ -129,7 +134,12 @@ def _table_body(function: Function, token: str, by: bool) -> str:
     inputs = ", ".join(_input(function, table, by) for table in function.tables)
     if not all(table.required for table in function.tables):
         inputs = f"{ABSENT} AS (SELECT NULL AS {ABSENT}), {inputs}"
-    options = ", ".join(f"'{each.name}': {identifier(each.name)}" for each in function.options)
+    entries = [f"'{each.name}': {identifier(each.name)}" for each in function.options] + [
+        f"'{absent_key(table)}': {identifier(table.name)} IS NULL"
+        for table in function.tables
+        if not table.required
+    ]
+    options = ", ".join(entries)
     as_json = f"to_json({{{options}}})::VARCHAR" if options else "'{}'"
     arguments = [literal(token), literal(function.name), as_json, literal(by)]
     if not options:

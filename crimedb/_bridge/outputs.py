@@ -31,6 +31,31 @@ def from_result(
     function: Function, result: Any, notes: Sequence[Note], inputs: Inputs, selections: Selections
 ) -> Any:
     """One group's rows, as an Arrow table."""
+    arrays, size = _checked(function, result, selections)
+    arrays = {name: _repeated(values, size) for name, values in arrays.items()}
+    return _complete(function, arrays, size, notes, inputs, selections)
+
+
+def pack_summary(
+    function: Function, result: Any, notes: Sequence[Note], selections: Selections
+) -> Any:
+    """A summary without groups. Plain values go once, and SQL repeats them."""
+    arrays, size = _checked(function, result, selections)
+    for column in function.columns_out:
+        length = min(size, 1) if column.is_plain else size
+        arrays[column.name] = _repeated(arrays[column.name], length)
+    if function.has_notes:
+        is_uniform = all(rows is None for _, rows in notes)
+        arrays["notes"] = _notes(notes, min(size, 1) if is_uniform else size)
+    return _as_lists(arrays)
+
+
+def _repeated(values: Any, size: int) -> Any:
+    return pa.repeat(values, size) if isinstance(values, pa.Scalar) else values
+
+
+def _checked(function: Function, result: Any, selections: Selections) -> tuple[dict[str, Any], int]:
+    """Each column as an Arrow array or scalar, and the number of rows."""
     assert function.result is not None
     if not isinstance(result, function.result):
         raise PluginError(
@@ -55,13 +80,11 @@ def from_result(
                 f"returned {length:,} values of {name} for {size:,} rows; return one for each row"
             )
     for column in function.columns_out:
-        if column.name not in lengths:
-            arrays[column.name] = pa.repeat(arrays[column.name], size)
         if column.values_of and (source := function.column_named(column.values_of)):
             arrays[column.name] = _packed_positions(
-                column, arrays[column.name], selections[source.table]
+                column, _repeated(arrays[column.name], size), selections[source.table]
             )
-    return _complete(function, arrays, size, notes, inputs, selections)
+    return arrays, size
 
 
 def from_failure(function: Function, reason: str, inputs: Inputs, selections: Selections) -> Any:
@@ -78,7 +101,10 @@ def in_groups(part: Any, packed_positions: Any) -> Any:
 
 def pack(parts: Sequence[Any]) -> Any:
     table = pa.concat_tables(parts, promote_options="permissive")
-    columns = {name: _as_one_array(table[name]) for name in table.column_names}
+    return _as_lists({name: _as_one_array(table[name]) for name in table.column_names})
+
+
+def _as_lists(columns: Mapping[str, Any]) -> Any:
     lists = [pa.ListArray.from_arrays([0, len(each)], each) for each in columns.values()]
     if GROUP not in columns:
         lists.append(pa.nulls(1, pa.list_(pa.int64())))
@@ -112,7 +138,9 @@ def to_arrow(column: ResultColumn, value: Any) -> Any:
             value = value.to_numpy(zero_copy_only=False)
         if value is None or isinstance(value, str) or not hasattr(value, "__len__"):
             return _scalar(column, value)
-        return pa.array(value, arrow_type, from_pandas=True)
+        # Arrow's own search for NaN is ten times as slow.
+        is_whole = type(value) is np.ndarray and value.dtype == float and not np.isnan(value).any()
+        return pa.array(value, arrow_type, from_pandas=not is_whole)
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise PluginError(
             f"returned {column.name} with values that are not {column.sql_type} ({error}); "

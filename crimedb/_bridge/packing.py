@@ -6,7 +6,7 @@ from crimedb._bridge import macros
 from crimedb._declare.function import Function
 from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE, ColumnOf
 from crimedb._declare.parameters import ColumnParameter, TableParameter
-from crimedb._declare.query import GROUP, PREFIX, ROW
+from crimedb._declare.query import GROUP, PREFIX, ROW, Column
 from crimedb._formula.formula import Formula
 from crimedb._sql import identifier, literal
 
@@ -16,6 +16,7 @@ ORDER = f"{PREFIX}order"
 STORED_GROUP = f"{PREFIX}stored_group"
 # Lists under this prefix stay in SQL, so that the result can take values from them in their type.
 KEPT = f"{PREFIX}kept_"
+POINT_BYTES = 21
 USER_COLUMNS = f"COLUMNS(lambda c: NOT starts_with(c, '{PREFIX}'))"
 
 
@@ -109,31 +110,29 @@ def _pack(
 
 def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
     converted = column.kind.conversion.format(value)
-    fields = {field(column, "type"): f"any_value(typeof({value}))"}
+    fields = {}
     if column.kind not in (ID, KEY, TEXT, VALUE):
         fields[field(column, "unfit")] = f"min({macros.unfit_sql(column, value)})"
+    # A column that the call left out has no list at all.
+    can_be_absent = not column.required and not column.is_fixed
+    if_given = f" FILTER ({Column(value).is_given})" * can_be_absent
     if column.kind not in (POINT, SHAPE):
-        # A column that the call left out would be a list of NULLs, copied several times.
-        is_given = f""" FILTER (typeof({value}) <> '"NULL"')"""
-        can_be_absent = not column.required and not column.is_fixed
-        return fields | {field(column): f"list({converted}){is_given * can_be_absent}"}
-    fields[field(column, "crs")] = f"any_value(ST_CRS({converted}))"
+        return fields | {field(column): f"list({converted}){if_given}"}
+    fields[field(column, "crs")] = f"ST_CRS(any_value({converted}) FILTER (false))"
     if column.kind is SHAPE:
-        return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB)"}
+        return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB){if_given}"}
     # A shape that seems to span half the globe may only cross the date line.
     is_wide = (
         f"ST_XMax({converted}) - ST_XMin({converted}) > 180 "
         f"AND ST_XMin({converted}) >= -180 AND ST_XMax({converted}) <= 180.001"
     )
-    is_point = f"ST_GeometryType({converted}) = 'POINT'"
+    # The length of a flat point is quicker to test than the type.
+    is_point = f"octet_length(ST_AsWKB({converted})) = {POINT_BYTES}"
     is_wide = f"if({is_point}, false, coalesce({is_wide}, false))"
-    x, y = (
-        f"list(if({is_point}, {axis}({converted}), {axis}(ST_Centroid({converted}))))"
-        for axis in ("ST_X", "ST_Y")
-    )
+    centre = f"if({is_point}, {converted}, ST_Centroid({converted}))"
     return fields | {
-        field(column): x,
-        field(column, "y"): y,
-        field(column, "is_wide"): f"list({is_wide})",
+        # A row with a y but no x is the next of the wide shapes.
+        field(column): f"list(if({is_wide}, NULL, ST_X({centre}))){if_given}",
+        field(column, "y"): f"list(ST_Y({centre})){if_given}",
         field(column, "wide"): f"list(ST_AsWKB({converted})::BLOB) FILTER ({is_wide})",
     }

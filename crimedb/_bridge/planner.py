@@ -6,6 +6,7 @@ from typing import Any
 from crimedb._bridge import geometry_sql, macros, packing
 from crimedb._declare import options
 from crimedb._declare.function import CRS_OPTION, Function
+from crimedb._declare.parameters import TableParameter
 from crimedb._declare.query import GROUP, LOOKUP, PREFIX, ROW, Column, Query, Relation
 from crimedb._errors import PluginError
 from crimedb._sql import identifier, literal
@@ -21,6 +22,11 @@ def read_options(function: Function, as_json: str) -> dict[str, Any]:
         each.name: options.convert(each.name, each.hint, given[each.name])
         for each in function.options
     }
+
+
+def given_tables(function: Function, as_json: str) -> list[TableParameter]:
+    given = json.loads(as_json)
+    return [table for table in function.tables if not given.get(macros.absent_key(table))]
 
 
 def write_query(function: Function, chosen: dict[str, Any], by: bool = False) -> Query[Any]:
@@ -43,11 +49,12 @@ def write_query(function: Function, chosen: dict[str, Any], by: bool = False) ->
 
 def plan(function: Function, token: str, as_json: str, by: bool) -> str:
     chosen = read_options(function, as_json)
-    call = [literal(token), literal(function.name), literal(as_json)]
+    call = [literal(token), literal(function.name), literal(as_json), "current_setting('threads')"]
     crs = geometry_sql.result_crs(function, chosen)
     if not function.is_query:
         packed = {
-            table.name: packing.pack_table(function, table, by, chosen) for table in function.tables
+            table.name: packing.pack_table(function, table, by, chosen)
+            for table in given_tables(function, as_json)
         }
         return _shape(function, _through_python(function, call, packed, by, crs), by)
     query = write_query(function, chosen, by)
@@ -73,33 +80,47 @@ def _through_python(
     udf = f"{macros.udf_of(function)[0]}({', '.join(call + [identifier(name) for name in packed])})"
     kept, unpacked, selected = set(), [], []
 
-    def unpack(name: str, values_of: str | None = None) -> None:
+    def unpack(name: str, values_of: str | None = None, may_be_one: bool = False) -> None:
         quoted = identifier(name)
-        unpacked.append(f"unnest(answer.value.{quoted}) AS {quoted}")
+        values = f"answer.value.{quoted}"
+        if may_be_one and not by and not function.rows_of:
+            unpacked.append(f"{values} AS {quoted}")
+            selected.append(f"{quoted}[least({ROW}, len({quoted}))] AS {quoted}")
+            return
+        unpacked.append(f"unnest({values}) AS {quoted}")
         selected.append(f"{values_of}[{quoted}] AS {quoted}" if values_of else quoted)
         kept.update([values_of] if values_of else [])
 
     for column in function.columns_out:
         source = function.column_named(column.values_of or "")
-        unpack(column.name, packing.kept(source.table, source.name) if source else None)
+        unpack(
+            column.name,
+            packing.kept(source.table, source.name) if source else None,
+            column.is_plain,
+        )
         if column.is_geometry:
             selected[-1] = f"ST_SetCRS(ST_GeomFromWKB({selected[-1]}), {crs}) AS {selected[-1]}"
     if function.has_notes:
-        unpack("notes")
+        unpack("notes", may_be_one=True)
     if function.rows_of:
         unpack(ROW)
+    elif not by:
+        lengths = ", ".join(f"len(answer.value.{identifier(c.name)})" for c in function.columns_out)
+        unpacked.append(f"unnest(generate_series(1, greatest({lengths}))) AS {ROW}")
     if _gains_group(function, by):
         unpack(GROUP, packing.kept(REDUCED if function.is_query else str(function.grouped), GROUP))
     sources = f"FROM {', '.join(packed.values())}" if packed else ""
-    # MATERIALIZED makes the UDF run once, even for a query that uses none of its columns.
-    return f"""
-        {PREFIX}call AS MATERIALIZED (
-            SELECT {", ".join([f"{udf} AS answer", *sorted(kept)])} {sources}),
-        {PREFIX}checked AS MATERIALIZED (
-            SELECT if(answer.error IS NULL, true, error(answer.error)) AS passed FROM {PREFIX}call),
-        {RESULT} AS (SELECT {", ".join(selected)} FROM (
-            SELECT {", ".join(unpacked + sorted(kept))}
-            FROM {PREFIX}call WHERE (SELECT passed FROM {PREFIX}checked)))"""
+    called = f"""SELECT {", ".join([f"{udf} AS answer", *sorted(kept)])} {sources}"""
+    passed = "if(answer.error IS NULL, true, error(answer.error))"
+    ctes, answers = "", f"({called}) WHERE {passed}"
+    if function.rows_of:
+        # A join with no rows on its other side would skip the call, and so its error.
+        ctes = f"""{PREFIX}call AS MATERIALIZED ({called}),
+            {PREFIX}checked AS MATERIALIZED (SELECT {passed} FROM {PREFIX}call),"""
+        answers = f"{PREFIX}call WHERE (FROM {PREFIX}checked)"
+    return f"""{ctes} {RESULT} AS (
+        SELECT {", ".join(selected)}
+        FROM (SELECT {", ".join(unpacked + sorted(kept))} FROM {answers}))"""
 
 
 def _in_sql(function: Function, rows: str, crs: str) -> str:

@@ -9,12 +9,13 @@ import numpy as np
 
 from crimedb import _geometry, _ids, _jobs
 from crimedb._bridge import decoding, outputs, planner
-from crimedb._bridge.inputs import Group, Input, Positions, Selection, is_absent
+from crimedb._bridge.inputs import Group, Input, Positions, Selection
 from crimedb._declare.function import CRS_OPTION, Function, read_declaration
 from crimedb._declare.kinds import Hint
 from crimedb._declare.parameters import REQUIRED, TableParameter
 from crimedb._declare.tables import Frame
 from crimedb._errors import CannotAnalyzeError, InputError
+from crimedb._jobs import Note
 from crimedb._space import PLANAR
 from crimedb._weights import Weights, weights_among, weights_from_edges
 
@@ -27,7 +28,11 @@ def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
     call = (_QueryCall if function.is_query else _Call)(function, options_json, packed)
     groups = next((each.groups for each in call.inputs.values() if each.groups), None)
     if groups is None:
-        return outputs.pack([_run_group(call, None)])
+        selections: Selections = {}
+        result, notes = _analyze(call, None, selections)
+        if not function.rows_of:
+            return outputs.pack_summary(function, result, notes, selections)
+        return outputs.pack([outputs.from_result(function, result, notes, call.inputs, selections)])
     parts, groups = _take_shortcut(call, groups)
     parts += _jobs.parallel_map(partial(_run_group, call), groups, portable=not function.is_query)
     return outputs.pack(parts)
@@ -58,26 +63,30 @@ def _take_shortcut(call: "_Call", groups: list[Group]) -> tuple[list[Any], list[
     return [outputs.in_groups(part, firsts)], [each for each in groups if each.rows[0] not in done]
 
 
-def _run_group(call: "_Call", group: Group | None) -> Any:
+def _analyze(call: "_Call", group: Group | None, selections: Selections) -> tuple[Any, list[Note]]:
+    """Call the function. `selections` is filled on the way, so that a failure can use it."""
+    inputs = call.inputs
+    # The rows that come back are chosen first, since a group that fails still returns them.
+    for name in sorted(inputs, key=lambda name: name != call.function.rows_of):
+        selections[name] = inputs[name].select(inputs[name].rows_for(group))
+    for name, selection in selections.items():
+        inputs[name].refuse_all_missing(selection)
+    with _jobs.collecting_notes() as notes:
+        return call.analyze(selections), notes
+
+
+def _run_group(call: "_Call", group: Group) -> Any:
     function, inputs = call.function, call.inputs
     selections: Selections = {}
     try:
-        # The rows that come back are chosen first, since a group that fails still returns them.
-        for name in sorted(inputs, key=lambda name: name != function.rows_of):
-            selections[name] = inputs[name].select(inputs[name].rows_for(group))
-        for name, selection in selections.items():
-            inputs[name].refuse_all_missing(selection)
-        with _jobs.collecting_notes() as notes:
-            result = call.analyze(selections)
+        result, notes = _analyze(call, group, selections)
         part = outputs.from_result(function, result, notes, inputs, selections)
     except InputError as error:
-        if group is None:
-            raise
         can_go_on = function.has_notes and (not function.rows_of or function.rows_of in selections)
         if not (isinstance(error, CannotAnalyzeError) and can_go_on):
             raise InputError(f"in the group {group.key or 'NULL'}, {error}") from None
         part = outputs.from_failure(function, f"Not analysed: {error}.", inputs, selections)
-    if group is not None and function.rows_of != function.grouped:
+    if function.rows_of != function.grouped:
         return outputs.in_groups(part, np.full(len(part), group.rows[0]))
     return part
 
@@ -95,8 +104,9 @@ class _Call:
         crs = PLANAR if crs and crs.lower() == PLANAR else crs
         self.inputs = {
             table.name: Input(table, function.columns_of(table), columns, crs)
-            for table, columns in zip(function.tables, packed, strict=True)
-            if not is_absent(table, columns)
+            for table, columns in zip(
+                planner.given_tables(function, options_json), packed, strict=True
+            )
         }
         self._share_one_space(crs)
         self._shared: dict[Hashable, object] = {}

@@ -1,6 +1,7 @@
 """The Python functions that DuckDB calls. None raises: an error goes back as data."""
 
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,12 @@ def plan(*arguments: Any) -> dict[str, str | None]:
 def run_table(*arguments: Any) -> Any:
     from crimedb._bridge import outputs, runner
 
-    token, name, options = (argument[0].as_py() for argument in arguments[:3])
+    token, name, options, threads = (argument[0].as_py() for argument in arguments[:4])
     function = None
     try:
         function, job = find_call(token, name)
-        tables = arguments[3:]
-        return outputs.answer(_jobs.run_watched(job, lambda: runner.run(function, options, tables)))
+        work = partial(runner.run, function, options, arguments[4:])
+        return outputs.answer(_jobs.run_watched(job, threads, work))
     except BaseException as error:
         return outputs.failure(_message(name, function, error), rows=1)
 
@@ -69,14 +70,12 @@ def _message(name: str, function: Function | None, error: BaseException) -> str:
 def prepare_lookup(*arguments: Any) -> Any:
     from crimedb._bridge import lookups, outputs
 
-    token, name, options, by, statement = (argument[0].as_py() for argument in arguments[:5])
+    token, name, options, threads, by, statement = (each[0].as_py() for each in arguments[:6])
     function = None
     try:
         function, job = find_call(token, name)
-        handle = _jobs.run_watched(
-            job, lambda: lookups.prepare(function, options, by, statement, arguments[5])
-        )
-        return outputs.answer(handle)
+        work = partial(lookups.prepare, function, options, by, statement, arguments[6])
+        return outputs.answer(_jobs.run_watched(job, threads, work))
     except BaseException as error:
         return outputs.failure(_message(name, function, error), rows=1)
 

@@ -64,6 +64,7 @@ class ResultColumn:
     kind: Kind | None
     values_of: str | None = None
     if_left_out: object = None
+    is_plain: bool = False
 
     @property
     def is_geometry(self) -> bool:
@@ -83,7 +84,10 @@ class ResultColumn:
                 "such as crimedb.Numbers, or Annotated[..., crimedb.SqlType(...)]"
             )
         values_of = source.argument if source else None
-        return cls(name, sql_type, None if other else kind, values_of, fill and fill.value)
+        is_plain = hint.base in PYTHON_KINDS and not other and not source
+        return cls(
+            name, sql_type, None if other else kind, values_of, fill and fill.value, is_plain
+        )
 
 
 def result_columns(result: type[Result]) -> tuple[ResultColumn, ...]:

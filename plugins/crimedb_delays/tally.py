@@ -25,6 +25,18 @@ LOSSES = {
     "impossible": "with an impossible delay or a stray report date",
     "later": "reported after as_of",
 }
+# Stands for the delay of a report after as_of.
+LATER = 2**40
+# The whole input's law at each number of days, for groups too recent to show its tail.
+WITH_WHOLE_LAW = """tally LEFT JOIN (
+    SELECT days, product(1 - events / at_risk) OVER longer AS whole_share,
+        sum(events / at_risk / (at_risk - events)) OVER longer AS whole_variance
+    FROM (
+        SELECT days, sum(n_delay)::DOUBLE AS events, greatest(1,
+            sum(sum(n_delay - n_age)) OVER (ORDER BY days) + sum(n_age))::DOUBLE AS at_risk
+        FROM tally WHERE lost IS NULL GROUP BY days)
+    WINDOW longer AS (ORDER BY days DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+) USING (days)"""
 Counts = NDArray[np.int64]
 Day = datetime.date | None
 Result = TypeVar("Result")
@@ -67,37 +79,27 @@ def _tally_sql(dates: str, is_grouped: bool, since: Day, as_of: Day) -> str:
         occurrences AS MATERIALIZED (
             SELECT {group}, occurred, count(*) AS n FROM dates, bounds
             WHERE {is_valid} AND reported <= as_of GROUP BY ALL),
-        delays AS MATERIALIZED (
-            SELECT *, CASE WHEN days IS NULL THEN 'missing' WHEN days < 0 THEN 'negative'
-                WHEN days >= {IMPOSSIBLE_DELAY} THEN 'impossible' END AS lost
-            FROM (
-                SELECT {group}, reported - occurred AS days, count(*) AS n,
-                    count(*) FILTER (reported > as_of) AS n_later,
-                    count(*) FILTER (reported > as_of OR occurred < since) AS n_unused
-                FROM dates, bounds GROUP BY ALL)),
+        delays AS (
+            SELECT {group},
+                if(reported > as_of AND reported >= occurred, {LATER}, reported - occurred) AS days,
+                count(*) AS n, count(*) FILTER (occurred < since) AS n_earlier
+            FROM dates, bounds GROUP BY ALL),
         tally AS MATERIALIZED (
-            SELECT grp, days, lost, n - n_later AS n, n - n_unused AS n_delay, 0 AS n_age
-            FROM delays WHERE n > n_later
-            UNION ALL
-            SELECT grp, days, coalesce(lost, '{"later" if as_of else "impossible"}'), n_later, 0, 0
-            FROM delays WHERE n_later > 0
+            SELECT grp, days,
+                CASE WHEN days IS NULL THEN 'missing' WHEN days < 0 THEN 'negative'
+                    WHEN days = {LATER} AND {as_of is not None} THEN 'later'
+                    WHEN days >= {IMPOSSIBLE_DELAY} THEN 'impossible' END AS lost,
+                n, n - n_earlier AS n_delay, 0 AS n_age
+            FROM delays
             UNION ALL
             SELECT grp, as_of - occurred, NULL, 0, 0, n
-            FROM occurrences, bounds WHERE occurred >= since),
-        -- The whole input's law at each number of days, for groups too recent to show its tail.
-        whole AS (
-            SELECT days, max(days) FILTER (events > 0) OVER () AS whole_longest,
-                product(1 - events / at_risk) OVER longer AS whole_share,
-                sum(events / at_risk / (at_risk - events)) OVER longer AS whole_variance
-            FROM (
-                SELECT days, sum(n_delay)::DOUBLE AS events, greatest(1,
-                    sum(sum(n_delay - n_age)) OVER (ORDER BY days) + sum(n_age))::DOUBLE AS at_risk
-                FROM tally WHERE lost IS NULL GROUP BY days)
-            WINDOW longer AS (ORDER BY days DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
-        SELECT *, {is_cohort} AS is_cohort FROM tally LEFT JOIN whole USING (days), bounds, (
+            FROM occurrences, bounds WHERE occurred >= since)
+        SELECT *, {is_cohort} AS is_cohort
+        FROM {WITH_WHOLE_LAW if is_grouped else "tally"}, bounds, (
             SELECT sum(n_delay * greatest(0, as_of - last_crime - days) / (as_of - since + 1))
                 > {TOO_MANY_MISSED} AS is_cut, max(last_crime) AS last_crime,
-                bool_or(days > 0 AND n > 0) AS whole_has_late
+                bool_or(days > 0 AND n > 0) AS whole_has_late,
+                max(days) FILTER (n_delay > 0) AS whole_longest
             FROM tally, bounds, (SELECT max(occurred) AS last_crime FROM occurrences)
             WHERE lost IS NULL), (
             SELECT sum(n)::BIGINT AS n_strays FROM reports, bounds
@@ -169,6 +171,6 @@ class Tally:
             is_cohort=oldest["is_cohort"],
             whole_has_late=oldest["whole_has_late"],
             whole_longest=oldest["whole_longest"] or 0,
-            whole_share=1.0 if oldest["whole_share"] is None else oldest["whole_share"],
-            whole_variance=oldest["whole_variance"] or 0.0,
+            whole_share=1.0 if oldest.get("whole_share") is None else oldest["whole_share"],
+            whole_variance=oldest.get("whole_variance") or 0.0,
         )

@@ -1,8 +1,9 @@
 """Kernel density on a lattice: points are shared among their four nodes, then smoothed by FFT."""
 
+import functools
 import math
+import operator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ NODES_PER_RADIUS = 10
 RADIUS_PER_SD = 8**0.5
 GAUSSIAN_REACH = 5
 FFT_NOISE = 1e-13
+MOST_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,18 @@ class Lattice:
         """Per km², at each cell's centre."""
         # Whole numbers of a tiny unit add up to the same in any order.
         unit = len(x) * (1 if weight is None else float(weight.max())) / 2**62
-        mass = np.zeros(self.shape, dtype=np.int64)
-        _share_out(x, y, weight, 1 / unit, self.origin[0], self.origin[1], self.step, mass)
+        west, south = self.origin
+
+        def mass_of(rows: slice) -> crimedb.Integers:
+            mass = np.zeros(self.shape, dtype=np.int64)
+            weights = None if weight is None else weight[rows]
+            _share_out(x[rows], y[rows], weights, 1 / unit, west, south, self.step, mass)
+            return mass
+
+        # Each block has a lattice of its own, so it must hold more points than that has nodes.
+        size = max(2 * math.prod(self.shape), len(x) // MOST_BLOCKS + 1)
+        blocks = [slice(start, start + size) for start in range(0, len(x), size)]
+        mass = functools.reduce(operator.iadd, crimedb.parallel_map(mass_of, blocks))
         return self.smoothed(mass * (unit * 1e6 / self.step**2))
 
     def peak(self) -> float:
@@ -111,26 +123,28 @@ class Lattice:
         return float(self._stamp.max() * 1e6 / self.step**2)
 
     def smoothed(self, on_nodes: Any) -> Numbers:
-        half, padded = len(self._stamp) // 2, self._padded
-        whole = fft.irfft2(fft.rfft2(on_nodes, padded) * self._spectrum, padded, overwrite_x=True)
-        first = half + self.margin
+        spectrum = fft.rfft2(on_nodes, self._padded)
+        spectrum *= self._spectrum
+        whole = fft.irfft2(spectrum, self._padded, overwrite_x=True)
+        first = len(self._stamp) // 2 + self.margin
         centres = whole[first :: self.fineness, first :: self.fineness]
         values = centres[: self.rows, : self.columns].ravel()
         values[values < FFT_NOISE * values.max()] = 0
         return np.asarray(values)
 
-    @cached_property
+    @functools.cached_property
     def _stamp(self) -> Numbers:
         return self.kernel.sampled(self.step)
 
-    @cached_property
+    @functools.cached_property
     def _padded(self) -> list[int]:
         side = len(self._stamp)
         return [fft.next_fast_len(max(size + side // 2, side), real=True) for size in self.shape]
 
-    @cached_property
+    @functools.cached_property
     def _spectrum(self) -> Any:
-        return fft.rfft2(self._stamp, self._padded)
+        # One axis at a time, to skip the rows of padding.
+        return fft.fft(fft.rfft(self._stamp, self._padded[1]), self._padded[0], axis=0)
 
 
 @crimedb.kernel
