@@ -42,8 +42,8 @@ def write(result: duckdb.DuckDBPyRelation, path: Path) -> int:
                 widths[column] = max(widths[column], len(text := str(value)))
                 if len(text) > MAX_CHARACTERS:
                     raise InputError(
-                        f"{names[column]} is longer in row {row} than an Excel cell can be; leave "
-                        f"it out with EXCLUDE, or {REMEDY}"
+                        f"{names[column]} is longer in row {row} than an Excel cell's "
+                        f"{MAX_CHARACTERS:,} characters; leave it out with EXCLUDE, or {REMEDY}"
                     )
                 if isinstance(value, bool):
                     sheet.write_boolean(row, column, value)

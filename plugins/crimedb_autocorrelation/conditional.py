@@ -38,6 +38,11 @@ class Sampler:
         self._has_equal_weights = lightest == self._heaviest
         self._observed = matrix @ self._values
 
+    @property
+    def unequal_links(self) -> int:
+        """The links that each draw must weigh one by one."""
+        return int(self._counts[~self._has_equal_weights].sum())
+
     def count_tails(self, areas: Integers, draws: int) -> Integers:
         """Two rows: how many new draws are at least, and at most, each area's observed sum."""
         tails = np.empty((2, len(self._values)), dtype=np.int64)

@@ -11,6 +11,7 @@ from crimedb_autocorrelation.area_functions import Alpha, LocalPermutations
 LEAST_PERIODS, MOST_PERIODS = 4, 1000
 # Of a usual period: under the first share one is nearly empty, and under the second unfinished.
 THIN, UNFINISHED = 0.1, 0.5
+MOST_CELLS = 200_000_000
 
 
 class Emerging(crimedb.Summary):
@@ -158,7 +159,14 @@ def _panel(source: crimedb.Table, id: Any, period: crimedb.Values) -> crimedb.In
     areas = np.asarray(pc.rank(id, tiebreaker="dense"), dtype=np.int64) - 1
     times, periods = np.unique(period.as_times(), return_inverse=True)
     crimedb.check_limit(len(times), MOST_PERIODS, "periods", "count by week or by month")
-    rows = np.full((areas.max() + 1, len(times)), -1)
+    shape = int(areas.max()) + 1, len(times)
+    crimedb.check_limit(
+        shape[0] * shape[1],
+        MOST_CELLS,
+        "areas times periods",
+        "take larger areas or longer periods",
+    )
+    rows = np.full(shape, -1)
     rows[areas, periods] = np.arange(len(source))
     if (is_repeated := rows[areas, periods] != np.arange(len(source))).any():
         raise crimedb.InputError(

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import crimedb
 from crimedb import Numbers
-from crimedb_autocorrelation.statistics import two_sided_p, z_scores
+from crimedb_autocorrelation.statistics import check_work, two_sided_p, z_scores
 
 STEPS_PER_BATCH = 10_000_000
 MAX_BATCH = 100_000
@@ -142,6 +142,7 @@ def _permute(
     observed = np.array(statistics(*_sums(values, *links, totals)))
     if not permutations:
         return observed, np.full(len(observed), np.nan)
+    check_work(permutations, both_ways.nnz)
     tie = TIE * np.maximum(np.abs(observed), 1)
     size = min(MAX_BATCH, max(1, STEPS_PER_BATCH // (len(values) + pairs.nnz)))
 

@@ -13,7 +13,7 @@ from scipy.stats import false_discovery_control
 import crimedb
 from crimedb import Booleans, Integers, Numbers, Texts
 from crimedb_autocorrelation.conditional import Sampler
-from crimedb_autocorrelation.statistics import two_sided_p
+from crimedb_autocorrelation.statistics import check_work, two_sided_p
 
 FIRST_DRAWS = 9_999
 MAX_DRAWS = 999_999_999
@@ -64,6 +64,7 @@ def test(
 ) -> LocalTest:
     """Test every area that has neighbours. Where `always_ties` holds, p is 1."""
     sampler = Sampler(values, matrix, seed)
+    check_work(permutations or 0, sampler.unequal_links)
     is_island = np.diff(matrix.indptr) == 0
     tested = np.flatnonzero(~is_island)
     at_least, at_most, draws = np.zeros((3, len(values)), dtype=np.int64)

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+import crimedb
 from crimedb import Integers, Numbers
 from crimedb_autocorrelation.arguments import ROUNDING
+
+MAX_WORK = 10**13
 
 
 def z_scores(values: Numbers) -> Numbers:
@@ -38,3 +41,9 @@ def gi_star(values: Numbers, matrix: Any, own: Numbers) -> Numbers:
     spread = n * squares - total**2
     spread[spread <= ROUNDING * n * squares] = np.nan
     return np.asarray((matrix @ z + own * z) / np.sqrt(spread / (n - 1)))
+
+
+def check_work(permutations: int, links: int) -> None:
+    crimedb.check_limit(
+        permutations * links, MAX_WORK, "links times permutations", "lower permutations"
+    )

@@ -10,6 +10,7 @@ from crimedb import Range
 Power = Annotated[float, Range(at_least=0, at_most=100)]
 Metres = Annotated[float, Range(above=0)]
 Neighbors = Annotated[int, Range(at_least=1)]
+MAX_DECAYS = 1_000
 
 
 class Estimates(crimedb.PerRow):
@@ -110,6 +111,7 @@ def idw_cv(
     decays += [Decay(np.nan, metres) for metres in decay_distances or []]
     if not decays:
         raise crimedb.InputError("powers is empty; give at least one, as in powers := [2]")
+    crimedb.check_limit(len(decays), MAX_DECAYS, "powers and decay_distances", "list fewer")
     if np.ptp(value) == 0:
         raise crimedb.CannotAnalyzeError("value has only one value, so there is nothing to predict")
     surface = Surface(geom, value, neighbors, max_distance, 1)

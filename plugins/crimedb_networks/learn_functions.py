@@ -19,6 +19,7 @@ from crimedb_networks.declarations import (
 )
 
 Restarts = Annotated[int, crimedb.Range(at_least=0, at_most=10_000)]
+MAX_RESTARTS = 1_000_000
 
 
 class Confidence(crimedb.Summary):
@@ -200,6 +201,8 @@ def bbn_bootstrap(
     from crimedb_networks.arguments import Rows
     from crimedb_networks.training import Training
 
+    climbs = replicates * (restarts or 0)
+    crimedb.check_limit(climbs, MAX_RESTARTS, "restarts in all", "lower replicates or restarts")
     data = Training(Rows(source, weight), required, target, max_states=max_states, bins=bins)
     search = data.search(method, score, prior, max_parents, forbidden, ordering, restarts, alpha)
     found = search.bootstrap(data.sample, replicates, seed)

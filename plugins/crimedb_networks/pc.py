@@ -36,6 +36,8 @@ def skeleton(
     separators: dict[tuple[int, int], int] = {}
     for size in range(rules.max_parents + 1):
         sets = sum(math.comb(mask.bit_count(), size) for mask in near)
+        if not sets:
+            break
         remedy = f"use max_parents := {size - 1}, a lower alpha, or method := 'tabu'"
         crimedb.check_limit(sets, MAX_CONDITIONS, "sets of tests for PC", remedy)
 

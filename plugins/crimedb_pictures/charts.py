@@ -19,6 +19,7 @@ from crimedb_pictures.sheet import GREY, INK
 
 MAX_DOTS = 5_000
 MAX_NAMES = 200
+MAX_SERIES = 5_000
 MAX_CELLS = 25_000
 INCHES_PER_NAME = 0.3
 
@@ -212,6 +213,7 @@ def _series(canvas: Canvas, rows: Any, keep_empty: bool = False) -> Iterator[tup
     names, places = ([""], np.zeros(len(rows), dtype=np.int64))
     if "series" in rows.column_names:
         names, places = _places(canvas.all_rows["series"], rows["series"])
+    crimedb.check_limit(len(names), MAX_SERIES, "series", "give series fewer values, or drop it")
     classes = classing.of_labels(names, np.arange(len(names)), classing.Style())
     if len(names) > 1:
         handles = [Line2D([], [], ls="", marker="o", color=color) for color in classes.colors]

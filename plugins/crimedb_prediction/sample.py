@@ -11,6 +11,7 @@ import crimedb
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 Trials = Annotated[crimedb.Numbers, crimedb.Range(at_least=0)]
+MAX_ROWS_FITTED = 100_000_000
 FEWEST_ROWS = 10
 
 
@@ -94,6 +95,9 @@ class Sample:
     def folds(self, count: int, seed: int, block_size: float | None = None) -> Positions:
         """Each row's fold: whole squares of `block_size`, or rows with each class spread evenly."""
         random, size = np.random.default_rng(seed), len(self.rows)
+        crimedb.check_limit(
+            min(count, size) * size, MAX_ROWS_FITTED, "rows times folds", "ask for fewer folds"
+        )
         if block_size is None:
             if count > size:
                 raise crimedb.CannotAnalyzeError(
