@@ -1,6 +1,7 @@
 """Refuse a GeoJSON file of which GDAL would silently read only a part."""
 
 import glob
+import json
 from pathlib import Path
 
 import duckdb
@@ -17,6 +18,10 @@ DEPTHS = {
     "polygon": 2,
     "multipolygon": 3,
 }
+SHAPE = {"type": "VARCHAR", "coordinates": "VARCHAR"}
+FEATURE = {"properties": "JSON", "geometry": SHAPE | {"geometries": [SHAPE]}}
+# A file is a collection of features, or one feature.
+OUTLINE = json.dumps(FEATURE | {"features": [FEATURE]})
 POSITION = r"\[-?\d[-+.\deE]*(,-?\d[-+.\deE]*)+\]"
 NOT_A_NUMBER = r'"[^"]*"|null|true|false|(?i:-?inf\w*|nan)'
 
@@ -41,24 +46,22 @@ def refuse_damaged_geometry(con: duckdb.DuckDBPyConnection, path: Path) -> None:
     )
     # Portals write [null, null] for a point whose place is unknown.
     is_blank = r"""regexp_full_match(coordinates, '[][,]*|null')
-        OR (lower(kind) = 'point' AND NOT regexp_matches(coordinates, '\d'))"""
+        OR (lower(type) = 'point' AND NOT regexp_matches(coordinates, '\d'))"""
     damaged = con.execute(f"""
-        WITH files AS (
-            SELECT try(if(json_exists(text, '$.features'), text -> '$.features[*]', [text::JSON]))
-                AS features FROM {_text(path)}),
+        WITH files AS (SELECT try(from_json(text, {literal(OUTLINE)})) AS file FROM {_text(path)}),
         features AS (
-            SELECT unnest(features) AS feature, generate_subscripts(features, 1) AS number
-            FROM files),
+            SELECT unnest(listed, max_depth := 2), generate_subscripts(listed, 1) AS number
+            FROM (SELECT coalesce(file.features, [(file.properties, file.geometry)]) AS listed
+                FROM files)),
         shapes AS (
-            SELECT number, feature -> 'properties' AS properties,
-                coalesce(feature -> 'geometry', feature) AS shape FROM features),
-        parts AS (
-            SELECT number, properties, unnest(if(json_exists(shape, '$.geometries'),
-                shape -> '$.geometries[*]', [shape])) AS part FROM shapes)
-        SELECT number, properties ->> '$.*', kind,
+            SELECT number, properties, unnest(
+                coalesce(geometry.geometries, [(geometry.type, geometry.coordinates)]),
+                max_depth := 2)
+            FROM features)
+        SELECT number, properties ->> '$.*', type,
             regexp_extract(coordinates, {literal(NOT_A_NUMBER)})
-        FROM (SELECT *, part ->> 'type' AS kind, part ->> 'coordinates' AS coordinates FROM parts)
-        WHERE NOT CASE lower(kind) {fits} ELSE false END AND NOT ({is_blank})
+        FROM shapes
+        WHERE NOT CASE lower(type) {fits} ELSE false END AND NOT ({is_blank})
         ORDER BY number LIMIT 1""").fetchall()
     for number, properties, kind, stray in damaged:
         if str(kind).lower() not in DEPTHS:

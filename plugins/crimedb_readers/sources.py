@@ -43,6 +43,7 @@ class Source:
         types: Each column's SQL type, by name.
         separator: Set where the file has no types of its own, so that every column is text.
         unnamed: The columns whose header is blank.
+        scan: Of text files; SQL for the cells as they stand, which is the quickest to run.
         version: Of text files; it differs once they change or are read in another way.
     """
 
@@ -51,6 +52,7 @@ class Source:
     types: dict[str, str]
     separator: str | None = None
     unnamed: frozenset[str] = frozenset()
+    scan: str | None = None
     version: Hashable = None
 
     @property
@@ -102,8 +104,8 @@ def _unreadable(file: str, cause: str) -> str:
 
 def check_every_row(con: Connection, source: Source) -> None:
     """Meet a text file's bad line here. In the user's query, DuckDB would advise skipping it."""
-    if source.separator and source.version not in _found_sound:
-        con.execute(f"SELECT count(COLUMNS(*)) FROM {source.every_row}").fetchall()
+    if source.scan and source.version not in _found_sound:
+        con.execute(f"SELECT count(COLUMNS(*)) FROM {source.scan}").fetchall()
         _found_sound.add(source.version)
 
 
@@ -167,7 +169,7 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
         (path, path.stat().st_mtime_ns, path.stat().st_size, path == text)
         for path, text in files.items()
     ]
-    return Source(name, sql, types, dialect.separator, dialect.unnamed, (dialect, *states))
+    return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, (dialect, *states))
 
 
 def trimmed(text: str) -> str:
