@@ -6,6 +6,7 @@
 import importlib
 from types import ModuleType
 
+from crimedb import stats
 from crimedb._connection import connect, register
 from crimedb._declare.function import scalar_function, table_function
 from crimedb._declare.kinds import (
@@ -115,6 +116,7 @@ __all__ = [
     "register",
     "scalar_function",
     "side_connection",
+    "stats",
     "table_function",
     "web_page",
     "write_whole",
