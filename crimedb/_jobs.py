@@ -6,6 +6,7 @@ import contextlib
 import contextvars
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Note = tuple[str, "ArrayLike | None"]
 
 POLL_SECONDS = 0.1
+MANY_ITEMS, QUICK_SECONDS = 100, 0.002
 
 
 class _NeedsConnectionError(Exception):
@@ -185,6 +187,22 @@ def parallel_map(
     if errors:
         raise errors[min(errors)]
     return [outcomes[number] for number in range(len(pending))]
+
+
+def map_unless_quick(
+    work: Callable[[Item], Outcome], items: Sequence[Item], portable: bool
+) -> list[Outcome]:
+    """`parallel_map`, but on one thread if the items are so quick that the GIL would rule them."""
+    if len(items) < MANY_ITEMS or current_job().cluster:
+        return parallel_map(work, items, portable=portable)
+    outcomes, seconds = [], []
+    # The first may import and compile.
+    for item in items[:3]:
+        started = time.perf_counter()
+        outcomes.append(work(item))
+        seconds.append(time.perf_counter() - started)
+    with _scoped(threads=1 if max(seconds[1:]) < QUICK_SECONDS else _scope.get().threads):
+        return outcomes + parallel_map(work, items[3:])
 
 
 def note(sentence: str, rows: ArrayLike | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The sweep's calls. Their arguments are bare names and literals, so that Ibis can make them too."""
+"""The sweep's calls. Their arguments are bare names and literals, which Ibis can take too."""
 
 import ast
 from typing import Any

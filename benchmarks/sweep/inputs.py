@@ -85,7 +85,9 @@ def _areas(random: np.random.Generator, count: int) -> dict[str, Any]:
     return {
         "code": np.char.add("E01-", random.permutation(count).astype(str)),
         "district": np.char.add("District ", random.integers(count // 20, size=count).astype(str)),
-        "kind": random.choice(["urban", "suburb", "town", "rural"], count, p=[0.6, 0.2, 0.15, 0.05]),
+        "kind": random.choice(
+            ["urban", "suburb", "town", "rural"], count, p=[0.6, 0.2, 0.15, 0.05]
+        ),
         "x": x,
         "y": y,
         "population": population,

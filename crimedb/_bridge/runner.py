@@ -34,7 +34,7 @@ def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
             return outputs.pack_summary(function, result, notes, selections)
         return outputs.pack([outputs.from_result(function, result, notes, call.inputs, selections)])
     parts, groups = _take_shortcut(call, groups)
-    parts += _jobs.parallel_map(partial(_run_group, call), groups, portable=not function.is_query)
+    parts += _jobs.map_unless_quick(partial(_run_group, call), groups, not function.is_query)
     return outputs.pack(parts)
 
 

@@ -73,36 +73,33 @@ def emerging_hotspots(
             "nearly empty ones at its ends; take shorter periods or a longer time"
         )
 
-    def test_period(column: crimedb.Integers) -> crimedb.Numbers:
-        """The rows of Gi*, of its p-value, and of whether the test found high neighbours."""
-        found, is_present = np.full((3, len(column)), np.nan), column >= 0
-        values = value[column[is_present]]
-        among = weights.among(id.take(column[is_present]))
+    gi_z, p_local, is_high = np.full((3, *rows.shape), np.nan)
+    maps, is_testable = [], rows >= 0
+    for time, is_present in enumerate(is_testable.T):
+        values = value[rows[is_present, time]]
+        among = weights.among(id.take(rows[is_present, time]))
         try:
             arguments.check_testable("value", values, among)
         except crimedb.CannotAnalyzeError:
-            return found
-        # The stricter level draws enough permutations for the correction over all the periods.
-        level = alpha / rows.shape[1]
-        test = local_tests.test(values, among.matrix, permutations, level, "fdr", seed)
-        gi_z = statistics.gi_star(values, among.matrix, among.own)
-        found[:, is_present] = gi_z, test.p_value, test.neighbors_are_high
-        return found
-
-    gi_z, p_local, is_high = np.stack(crimedb.parallel_map(test_period, list(rows.T)), axis=2)
-    is_tested = ~np.isnan(p_local)
-    if not is_tested.any():
+            is_testable[:, time] = False
+            continue
+        gi_z[is_present, time] = statistics.gi_star(values, among.matrix, among.own)
+        maps.append((values, among.matrix))
+    if not maps:
         raise crimedb.CannotAnalyzeError(
             "no period has a value that varies over 3 or more areas with neighbors; check value "
             "and weights"
         )
+    test = local_tests.test_together(maps, permutations, alpha, "fdr", seed)
+    p_local.T[is_testable.T], is_high.T[is_testable.T] = test.p_adjusted, test.neighbors_are_high
+    is_tested = ~np.isnan(p_local)
     if untested := int((~is_tested.any(axis=0)).sum()):
         crimedb.note(f"Periods with too few areas or one value everywhere: {untested:,}.")
     crimedb.note(
         "This area has no value in some periods. If it had no incident there, add rows with a 0.",
         (rows < 0).any(axis=1),
     )
-    is_significant = (histories.adjusted(p_local) <= alpha) & (is_high == (gi_z > 0))
+    is_significant = (p_local <= alpha) & (is_high == (gi_z > 0))
     if permutations and 2 / (permutations + 1) > alpha / is_tested.sum():
         crimedb.note("So few permutations can miss a small or brief hot spot; leave them out.")
     is_hot, is_cold = is_significant & (gi_z > 0), is_significant & (gi_z < 0)

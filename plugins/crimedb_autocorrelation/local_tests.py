@@ -63,21 +63,38 @@ def test(
     always_ties: Booleans | None = None,
 ) -> LocalTest:
     """Test every area that has neighbours. Where `always_ties` holds, p is 1."""
-    sampler = Sampler(values, matrix, seed)
-    check_work(permutations or 0, sampler.unequal_links)
-    is_island = np.diff(matrix.indptr) == 0
+    return test_together([(values, matrix)], permutations, alpha, correction, seed, always_ties)
+
+
+def test_together(
+    maps: list[tuple[Numbers, Any]],
+    permutations: int | None,
+    alpha: float,
+    correction: str,
+    seed: int,
+    always_ties: Booleans | None = None,
+) -> LocalTest:
+    """Test several maps of values and weights under one correction. Their areas follow on."""
+    samplers = [Sampler(values, matrix, seed) for values, matrix in maps]
+    check_work(permutations or 0, sum(each.unequal_links for each in samplers))
+    starts = np.cumsum([0, *(len(values) for values, _ in maps)])
+    is_island = np.concatenate([np.diff(matrix.indptr) == 0 for _, matrix in maps])
     tested = np.flatnonzero(~is_island)
-    at_least, at_most, draws = np.zeros((3, len(values)), dtype=np.int64)
-    p_adjusted = np.full(len(values), np.nan)
+    at_least, at_most, draws = np.zeros((3, len(is_island)), dtype=np.int64)
+    p_adjusted = np.full(len(is_island), np.nan)
     # This many draws let one area be significant by itself.
     strictest = alpha if correction == "none" else alpha / len(tested)
     ceiling = permutations or int(min(2 * ENOUGH_EXTREMES / strictest, MAX_DRAWS))
-
     undecided, more = tested, permutations or FIRST_DRAWS
+
+    def draw_more(number: int) -> None:
+        areas = undecided[slice(*np.searchsorted(undecided, starts[number : number + 2]))]
+        high, low = samplers[number].count_tails(areas - starts[number], more)
+        at_least[areas] += high
+        at_most[areas] += low
+
     while len(undecided):
-        high, low = sampler.count_tails(undecided, more)
-        at_least[undecided] += high
-        at_most[undecided] += low
+        crimedb.parallel_map(draw_more, range(len(maps)))
         draws[undecided] += more
         if always_ties is not None:
             at_least[always_ties] = at_most[always_ties] = draws[always_ties]

@@ -12,7 +12,7 @@ PAIRS_DUE = 7
 
 
 def lookup(dates: str) -> crimedb.Lookup:
-    """Tells from `hash(grp)` whether a group is one. `dates` selects grp, occurred and reported."""
+    """`dates` selects grp, occurred and reported."""
     return crimedb.Lookup(
         f"""SELECT hash(grp) AS key, reported IS NOT NULL AS is_report, count(*) AS n,
                 coalesce(reported, occurred) - DATE '1970-01-01' AS day
@@ -20,6 +20,13 @@ def lookup(dates: str) -> crimedb.Lookup:
             GROUP BY GROUPING SETS ((grp, reported), (grp, occurred))""",
         _build,
     )
+
+
+def is_cohort_sql(table: str) -> str:
+    """For a row of `table`. Python is asked once for each group."""
+    return f"""hash(grp) IN (
+        SELECT key FROM (SELECT DISTINCT hash(grp) AS key FROM {table})
+        WHERE {crimedb.Lookup.call("key")}[1] = 1)"""
 
 
 def _build(rows: Any) -> Callable[[Any], Any]:

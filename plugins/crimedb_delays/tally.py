@@ -69,7 +69,7 @@ def _tally_sql(dates: str, is_grouped: bool, since: Day, as_of: Day) -> str:
         OR reported <= {crimedb.literal(LAST_DAY)} AND reported - occurred < {IMPOSSIBLE_DELAY})"""
     first_day = crimedb.literal(since) if since else edge_sql("reports", is_last=False)
     last_day = crimedb.literal(as_of) if as_of else edge_sql("reports", is_last=True)
-    is_cohort = f"{crimedb.Lookup.call('hash(grp)')}[1] = 1" if is_grouped else "false"
+    is_cohort = cohorts.is_cohort_sql("tally") if is_grouped else "false"
     return f"""
         WITH dates AS NOT MATERIALIZED ({dates}),
         reports AS MATERIALIZED (

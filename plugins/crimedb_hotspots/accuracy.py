@@ -1,6 +1,6 @@
 """The declaration of `hotspot_accuracy`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from crimedb_hotspots.arguments import Alpha
 Share = Annotated[float, crimedb.Range(above=0, at_most=1)]
 # Simplified boundaries overlap in slivers, which hold far fewer of the points than this.
 SLIVER_SHARE, FEW_POINTS = 0.05, 10
+BLOCK = 50_000
 
 
 class Cells(crimedb.Table):
@@ -118,21 +119,32 @@ def _counts(shapes: crimedb.Shapes, points: crimedb.Points) -> crimedb.Integers:
 
     cells = shapes.geometries
     places, sizes = np.unique(points.x + 1j * points.y, return_counts=True)
-    dots = shapely.points(places.real, places.imag)
-    # The shapes that ask are the ones that get prepared, so their detail costs little.
-    cell, place = shapely.STRtree(dots).query(cells, "intersects")
+    left, _, right, _ = shapely.bounds(cells).T
+
+    def tree(chosen: Any) -> Any:
+        return shapely.STRtree(shapely.points(places.real[chosen], places.imag[chosen]))
+
+    def pairs_from(first: int) -> Any:
+        """The places are in order of x, so a block of them is a strip of the map."""
+        strip = slice(first, first + BLOCK)
+        near = np.flatnonzero((left <= places.real[strip][-1]) & (right >= places.real[first]))
+        # The shapes that ask are the ones that get prepared, so their detail costs little.
+        cell, place = tree(strip).query(cells[near], "intersects")
+        return near[cell], first + place
+
+    cell, place = np.hstack(crimedb.parallel_map(pairs_from, range(0, len(places), BLOCK)))
     is_shared = np.bincount(place)[place] > 1
     counts = np.bincount(cell[~is_shared], sizes[place[~is_shared]], len(cells))
     cell, place = cell[is_shared], place[is_shared]
     rivals, rival = np.unique(cell, return_inverse=True)
     disputed = np.unique(place)
-    holder, held = shapely.STRtree(dots[disputed]).query(cells[rivals], "contains_properly")
+    holder, held = tree(disputed).query(cells[rivals], "contains_properly")
     doubled = sizes[disputed][np.bincount(held, minlength=len(disputed)) > 1].sum()
     if doubled > max(FEW_POINTS, SLIVER_SHARE * (counts.sum() + sizes[disputed].sum())):
         raise crimedb.InputError(
             "the cells overlap widely, so their area would count twice; keep one row for each cell"
         )
-    is_inside = np.isin(rival * len(dots) + place, holder * len(dots) + disputed[held])
+    is_inside = np.isin(rival * len(places) + place, holder * len(places) + disputed[held])
     west, south, _, _ = shapely.bounds(cells[cell]).T
     spelling = np.unique(shapely.to_wkb(cells[rivals]), return_inverse=True)[1][rival]
     order = np.lexsort([spelling, south, west, is_inside, place])[::-1]

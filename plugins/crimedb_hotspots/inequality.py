@@ -1,6 +1,6 @@
 """The Gini coefficient of counts, as observed and when crimes fall on places at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -12,7 +12,10 @@ NEGLIGIBLE = 1e-15
 
 
 class Tally(NamedTuple):
-    """`places[i]` places have `counts[i]` crimes each. Counts rise."""
+    """`places[i]` places have `counts[i]` crimes each. Counts rise.
+
+    Several draws share `counts`, and each has a row of `places`.
+    """
 
     counts: Integers
     places: Integers
@@ -23,10 +26,10 @@ def tally(counts: Integers, places: int) -> Tally:
     return Tally(np.append(0, values), np.append(places - len(counts), sizes))
 
 
-def gini(tally: Tally) -> float:
+def gini(tally: Tally) -> Any:
     places = tally.places.astype(float)
-    crimes, below = tally.counts * places, places.cumsum() - places
-    return float(crimes @ (2 * below + places) / (crimes.sum() * places.sum()) - 1)
+    crimes, below = tally.counts * places, places.cumsum(axis=-1) - places
+    return (crimes * (2 * below + places)).sum(axis=-1) / (crimes.sum(-1) * places.sum(-1)) - 1
 
 
 def generalized(gini: float, crimes: int, places: int) -> float:
@@ -43,25 +46,32 @@ def by_chance(crimes: int, places: int, top: int, draws: int, seed: int) -> tupl
     chances = stats.poisson.pmf(counts, mean)
     counts, chances = counts[chances > NEGLIGIBLE / places], chances[chances > NEGLIGIBLE / places]
 
-    def scatter(random: np.random.Generator) -> Tally:
-        while True:
-            sizes = random.multinomial(places, chances / chances.sum())
-            if (rest := crimes - sizes @ counts) >= 0:
-                break
-        hit, added = np.unique(random.integers(places, size=rest), return_counts=True)
-        before = np.searchsorted(sizes.cumsum(), hit, side="right")
-        after = np.bincount(before + added, minlength=len(counts))
-        after[: len(counts)] += sizes - np.bincount(before, minlength=len(counts))
-        held = np.flatnonzero(after)
-        return Tally(counts[0] + held, after[held])
+    def scatter(random: np.random.Generator, size: int) -> Tally:
+        sizes, rest = np.empty((size, len(counts)), np.int64), np.full(size, -1)
+        while (is_over := rest < 0).any():
+            sizes[is_over] = random.multinomial(places, chances / chances.sum(), is_over.sum())
+            rest = crimes - sizes @ counts
+        # Each draw numbers its places on from the last one's.
+        firsts = np.repeat(np.arange(size) * places, rest)
+        hit, added = np.unique(
+            firsts + random.integers(places, size=len(firsts)), return_counts=True
+        )
+        draw, before = np.divmod(np.searchsorted(sizes.cumsum(), hit, side="right"), len(counts))
+        after = np.pad(sizes, [(0, 0), (0, added.max(initial=0))])
+        np.subtract.at(after, (draw, before), 1)
+        np.add.at(after, (draw, before + added), 1)
+        return Tally(counts[0] + np.arange(after.shape[1]), after)
 
-    def draw(random: np.random.Generator, size: int) -> list[Tally]:
-        return [scatter(random) for _ in range(size)]
+    def draw(random: np.random.Generator, size: int) -> tuple[Numbers, Integers, Any]:
+        """The Ginis and, from the worst place down, the ranks at which counts drop, and how far."""
+        found = scatter(random, size)
+        ranks = np.minimum(found.places[:, ::-1].cumsum(axis=1), top)
+        steps = np.tile(np.diff(found.counts, prepend=0)[::-1], size)
+        ranks, codes = np.unique(ranks.ravel(), return_inverse=True)
+        return gini(found), ranks, np.bincount(codes, steps)
 
-    tallies = [each for batch in monte_carlo.in_batches(draw, draws, seed) for each in batch]
-    # From the worst place down, a tally's count drops at these ranks by these steps.
-    ranks = np.concatenate([each.places[::-1].cumsum() for each in tallies])
-    steps = np.concatenate([np.diff(each.counts, prepend=0)[::-1] for each in tallies])
-    drops = np.bincount(np.minimum(ranks, top), steps, top + 1)
-    mean_counts = (steps.sum() - drops.cumsum()[:top]) / draws
-    return np.array([gini(each) for each in tallies]), mean_counts.cumsum() / crimes
+    ginis, ranks, steps = map(
+        np.concatenate, zip(*monte_carlo.in_batches(draw, draws, seed), strict=True)
+    )
+    mean_counts = (steps.sum() - np.bincount(ranks, steps, top + 1).cumsum()[:top]) / draws
+    return ginis, mean_counts.cumsum() / crimes
