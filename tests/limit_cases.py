@@ -144,6 +144,7 @@ CASES = {
         "FROM near_repeat(many, geom, day, days := range(30_000))"
     ],
     "Nearby pairs times `permutations` in `near_repeat`": ["FROM near_repeat(many, geom, day)"],
+    "Crimes in `concentration`": ["FROM concentration(few, i, v * 10**12)"],
     "Areas in `two_step_cv`": ["FROM two_step_cv(many, 'v ~ i', geom)"],
     "Events in `classify_cv`": [over("classify_cv(t, 'victim ~ i')", t="FROM people(1_000_001)")],
     "Rows times `folds`": ["FROM feature_importance(many, 'v ~ i', folds := 1000)"],

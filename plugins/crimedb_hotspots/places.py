@@ -8,6 +8,8 @@ import crimedb
 from crimedb import Range
 from crimedb_hotspots.arguments import Draws
 
+MOST_CRIMES = 1_000_000_000
+
 
 class Concentration(crimedb.PerRow):
     rank: crimedb.Integers
@@ -65,6 +67,7 @@ def concentration(
         raise crimedb.CannotAnalyzeError(
             f"concentration needs 2 crimes and 2 places, not {crimes} and {places}; add some"
         )
+    crimedb.check_limit(count.sum(dtype=float), MOST_CRIMES, "crimes", "check that count is one")
     order = np.argsort(-count, kind="stable")
     position = np.empty(listed, dtype=np.int64)
     position[order] = np.arange(listed)
