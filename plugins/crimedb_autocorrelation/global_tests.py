@@ -9,7 +9,7 @@ from scipy import sparse
 
 import crimedb
 from crimedb import Numbers
-from crimedb_autocorrelation.statistics import check_work, two_sided_p, z_scores
+from crimedb_autocorrelation.statistics import check_work, z_scores
 
 STEPS_PER_BATCH = 10_000_000
 MAX_BATCH = 100_000
@@ -146,16 +146,14 @@ def _permute(
     tie = TIE * np.maximum(np.abs(observed), 1)
     size = min(MAX_BATCH, max(1, STEPS_PER_BATCH // (len(values) + pairs.nnz)))
 
-    def count_tails(first: int) -> Any:
-        random = np.random.default_rng([seed, first])
-        sums = _shuffled_sums(
-            values.copy(), *links, totals, min(size, permutations - first), random
-        )
+    def count_tails(random: np.random.Generator, count: int) -> Any:
+        sums = _shuffled_sums(values.copy(), *links, totals, count, random)
         drawn = np.column_stack(statistics(*sums.T))
         return (drawn >= observed - tie).sum(axis=0), (drawn <= observed + tie).sum(axis=0)
 
-    at_least, at_most = np.sum(crimedb.parallel_map(count_tails, range(0, permutations, size)), 0)
-    return observed, two_sided_p(at_least, at_most, permutations)
+    tails = crimedb.stats.seeded_batches(count_tails, permutations, size, seed)
+    at_least, at_most = np.sum(tails, axis=0)
+    return observed, crimedb.stats.two_sided_p(at_least, at_most, permutations)
 
 
 @crimedb.kernel

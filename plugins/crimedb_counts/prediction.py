@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 import crimedb
 from crimedb import Numbers
@@ -26,7 +25,8 @@ def predict(
     doubt = np.einsum("ij,ij->i", matrix @ np.array(state["covariance"], dtype=float), matrix)
     total = variance + doubt * (mean**2 + np.maximum(variance - mean, 0))
     low, high = (
-        _quantile(share, mean, total, zeros) for share in ((1 - level) / 2, (1 + level) / 2)
+        crimedb.stats.count_quantile((share - zeros) / (1 - zeros), mean, total)
+        for share in ((1 - level) / 2, (1 + level) / 2)
     )
 
     expected = (1 - zeros) * mean
@@ -49,16 +49,3 @@ def _variance(family: str, state: Mapping[str, Any], mean: Numbers) -> Numbers:
     if family in ("nb1", "generalized_poisson"):
         return np.asarray(mean * (1 + alpha) ** (1 if family == "nb1" else 2))
     return mean * (1 + alpha * mean)
-
-
-def _quantile(share: float, mean: Numbers, variance: Numbers, zeros: float) -> Numbers:
-    """Of the negative binomial with these moments, or of Poisson where they leave no excess."""
-    quantile = np.where(np.isnan(variance), np.nan, 0.0)
-    share = (share - zeros) / (1 - zeros)
-    if share > 0:
-        is_wide = variance > mean * (1 + 1e-9)
-        narrow = ~is_wide & (mean > 0) & ~np.isnan(variance)
-        quantile[narrow] = stats.poisson.ppf(share, mean[narrow])
-        mean, variance = mean[is_wide], variance[is_wide]
-        quantile[is_wide] = stats.nbinom.ppf(share, mean**2 / (variance - mean), mean / variance)
-    return quantile

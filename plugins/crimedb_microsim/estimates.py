@@ -187,8 +187,6 @@ def _interval(
     # no record is a victim the error looks like 0, and the effective sample stands in.
     spread = mean * (1 - mean)
     is_extreme = (spread < 1e-12) & ~np.isnan(std_error)
-    pull = quantile**2 * np.where(is_extreme, 1 / effective, std_error**2 / spread.clip(1e-12))
-    middle, half = mean + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
-    return ((middle - half) / (1 + pull)).clip(0, mean), ((middle + half) / (1 + pull)).clip(
-        mean, 1
-    )
+    with np.errstate(divide="ignore"):
+        size = np.where(is_extreme, effective, spread.clip(1e-12) / std_error**2)
+    return crimedb.stats.wilson_interval(mean, size, quantile)

@@ -31,11 +31,8 @@ class Shares:
         if not len(states):
             return cls(0, *np.full((3, size), np.nan))
         share = np.bincount(states, weights, minlength=size) / weights.sum()
-        pull = Z**2 * np.sum((weights / weights.sum()) ** 2)
-        reach = np.sqrt(pull * share * np.maximum(1 - share, 0) + pull**2 / 4)
-        low = np.where(share > 0, (share + pull / 2 - reach) / (1 + pull), 0)
-        high = np.where(share < 1, (share + pull / 2 + reach) / (1 + pull), 1)
-        return cls(len(states), share, low, high)
+        effective = 1 / np.sum((weights / weights.sum()) ** 2)
+        return cls(len(states), share, *crimedb.stats.wilson_interval(share, effective, Z))
 
     def contain(self, probabilities: Numbers) -> crimedb.Booleans:
         return (self.low <= probabilities) & (probabilities <= self.high)

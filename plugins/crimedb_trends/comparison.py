@@ -112,7 +112,7 @@ def compare(
         "One of the two periods has no incident at all; check that the data covers it.",
         for_each_series(list((totals.min(axis=1) == 0) & (totals.max(axis=1) >= SUSPECT_GAP))),
     )
-    p_adjusted = count_tests.adjusted(columns["p_value"])
+    p_adjusted = crimedb.stats.fdr(columns["p_value"])
     is_up = columns.pop("is_up")
     return dict(
         **{name: np.repeat(values, len(chosen)) for name, values in names.items()},

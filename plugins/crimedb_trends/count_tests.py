@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
+import crimedb
 from crimedb import Numbers, Texts
 
 
@@ -25,9 +26,7 @@ class Baseline:
     def p_value(self, count: Any) -> Numbers:
         now, before = count / self.dispersion, self.count / self.dispersion
         share = self.exposure / (1 + self.exposure)
-        at_least = np.where(now > 0, special.betainc(now, before + 1, share), 1)
-        at_most = np.where(before > 0, special.betainc(before, now + 1, 1 - share), 1)
-        z = special.ndtri(np.minimum(np.minimum(at_least, at_most), 0.5))
+        z = special.ndtri(crimedb.stats.binomial_p(now, before, share) / 2)
         # A tail that underflows is still finite under t.
         return np.asarray(2 * special.stdtr(self.freedom, np.maximum(z, -38)))
 
@@ -54,13 +53,6 @@ class Baseline:
                 )
             ends.append(inside)
         return ends[0], ends[1]
-
-
-def adjusted(p_values: Numbers) -> Numbers:
-    """Benjamini-Hochberg over the tests that were made."""
-    result, is_tested = p_values.copy(), ~np.isnan(p_values)
-    result[is_tested] = stats.false_discovery_control(p_values[is_tested])
-    return result
 
 
 def verdicts(p_values: Numbers, alpha: float, is_high: Any, high: str, low: str) -> Texts:

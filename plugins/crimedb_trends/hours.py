@@ -88,7 +88,7 @@ def aoristic(
         crimedb.note("The dates hold some weekdays more often; compare incidents with expected.")
     expected = even * weight.sum()
     p_value = windows.p_against(even, incidents, squares, cubes)
-    p_adjusted = count_tests.adjusted(p_value)
+    p_adjusted = crimedb.stats.fdr(p_value)
     day, hour = np.divmod(np.arange(windows.HOURS), 24)
     return Week(
         weekday=np.array(WEEKDAYS, dtype=object)[day],
