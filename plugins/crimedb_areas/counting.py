@@ -6,8 +6,8 @@ import crimedb
 SLIVER_SHARE = 0.05
 FEW_POINTS = 10
 OVERLAP = (
-    "count_in_areas: the areas overlap widely; add overlapping := 'each' to count a point in all "
-    "that hold it, or 'once'"
+    "the areas overlap widely; add overlapping := 'each' to count a point in all that hold it, or "
+    "'once'"
 )
 
 
@@ -51,7 +51,7 @@ def query(
             SELECT grp, shape, sum(n) AS n
             FROM (SELECT grp, {winners} AS shape, n FROM tallies) GROUP BY ALL)
         SELECT totals.grp, every.row, n_outside, n_dropped,
-            CASE WHEN {is_doubtful} THEN error({crimedb.literal(OVERLAP)})
+            CASE WHEN {is_doubtful} THEN {crimedb.refusal(crimedb.literal(OVERLAP))}
                 WHEN shapes.shape IS NOT NULL THEN coalesce(n, 0) END AS count,
             list_filter([
                 if(shapes.shape IS NULL, 'Left out: area_geom is missing.', NULL),

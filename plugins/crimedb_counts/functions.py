@@ -213,12 +213,13 @@ def rate_ratios(models: crimedb.Relation) -> crimedb.Query[Any]:
              m AS (FROM nb_fit(panel, 'murders ~ tertile(density)', exposure := population))
         FROM rate_ratios(m)
     """
+    no_rates = crimedb.refusal(
+        "'models holds one of kind '", "kind", "', which has no rates; use coefficients'"
+    )
     return crimedb.Query(f"""
         SELECT COLUMNS(lambda c: c IN ('grp', 'kind')), each.term AS term,
                exp(each.estimate) AS rate_ratio, exp(each.ci_low) AS ci_low,
                exp(each.ci_high) AS ci_high, each.p_value AS p_value, notes
         FROM (SELECT *, unnest(coalesce(coefficients, [NULL])) AS each FROM {models})
         WHERE each.term IS DISTINCT FROM 'Intercept' AND if(
-            kind IS NULL OR list_contains({crimedb.literal(FAMILIES)}, kind), true,
-            error('rate_ratios: models holds one of kind ' || kind || ', which has no rates; '
-                  || 'use coefficients'))""")
+            kind IS NULL OR list_contains({crimedb.literal(FAMILIES)}, kind), true, {no_rates})""")

@@ -4,7 +4,6 @@ import datetime
 from typing import Annotated, Any, Literal
 
 import crimedb
-from crimedb import literal
 from crimedb_trends.arguments import Alpha
 
 Days = Annotated[int, crimedb.Range(at_least=1, at_most=366)]
@@ -76,18 +75,16 @@ def period_change(
         raise crimedb.InputError("days is empty and year_to_date is false; ask for a period")
     assert area is not None and offence is not None and reported is not None
 
-    def unless_absent(column: str, sql: str, otherwise: str) -> str:
-        return f"""if(typeof({column}) = '"NULL"', {otherwise}, {sql})"""
+    def label(column: crimedb.Column) -> str:
+        return f"if({column.is_given}, {column.as_key}::VARCHAR, '')"
 
-    day = _date("occurred", occurred)
-    known = unless_absent(reported, _date("reported", reported), day)
+    day = _finite_date(occurred)
+    known = f"if({reported.is_given}, {_finite_date(reported)}, {day})"
     sql = f"""
         SELECT counts.*, ends[1] AS first, ends[2] AS last_whole, ends[3] AS last
         FROM (
             SELECT {source.group} AS grp, {day} AS day, {known} AS known,
-                {unless_absent(area, f"{area.as_key}::VARCHAR", "''")} AS area,
-                {unless_absent(offence, f"{offence.as_key}::VARCHAR", "''")} AS offence,
-                count(*) AS size
+                {label(area)} AS area, {label(offence)} AS offence, count(*) AS size
             FROM {source} GROUP BY 1, 2, 3, 4, 5) counts,
             (SELECT {crimedb.Lookup.call("range")}::INTEGER[] AS ends FROM range(1))"""
     calendar = f"""
@@ -108,8 +105,6 @@ def period_change(
     return crimedb.Query(sql, then=finish, lookup=crimedb.Lookup(calendar, find_ends))
 
 
-def _date(name: str, column: str) -> str:
-    opening = literal(f"period_change: {name} holds '")
-    closing = literal("', which is not a date; correct it or make it NULL")
-    return f"""CASE WHEN isfinite(TRY_CAST({column} AS DATE)) THEN TRY_CAST({column} AS DATE)
-        WHEN {column} IS NOT NULL THEN error({opening} || {column}::VARCHAR || {closing}) END"""
+def _finite_date(column: crimedb.Column) -> str:
+    message = crimedb.literal(f"{column.name} holds an infinite date; make it NULL")
+    return f"if(isinf({column.as_date}), {crimedb.refusal(message)}, {column.as_date})"

@@ -98,7 +98,9 @@ def test_groups_share_the_last_day_of_the_whole_input(con):
 def test_bad_calls_name_their_cause(con):
     con.execute(CITY)
     for arguments, message in [
-        ("offence", "occurred holds '.*', which is not a date"),
+        ("offence", "period_change: occurred must be a date, not '"),
+        ("strftime(occurred_at, '%d/%m/%y')", "occurred must be a date, not '"),
+        ("occurred_at, reported := 'infinity'::DATE", "reported holds an infinite date"),
         ("date_trunc('month', occurred_at)", "holds months"),
         ("occurred_at, as_of := '2001-01-01'", "before the data begins"),
         ("occurred_at, area := premises", "every row lacks"),
