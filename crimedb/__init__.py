@@ -10,6 +10,7 @@ from crimedb import stats
 from crimedb._connection import connect, register
 from crimedb._declare.function import scalar_function, table_function
 from crimedb._declare.kinds import (
+    Amounts,
     Booleans,
     ColumnOf,
     Dates,
@@ -24,7 +25,7 @@ from crimedb._declare.kinds import (
     Timestamps,
     Values,
 )
-from crimedb._declare.options import InputPath, OutputPath, Seed
+from crimedb._declare.options import InputPath, Level, Metres, OutputPath, Seed
 from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation, refusal
 from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
 from crimedb._declare.tables import AnyOrder, Frame, Table
@@ -36,11 +37,14 @@ from crimedb._errors import (
     PluginError,
     PluginWarning,
     check_limit,
+    counted,
+    listed,
 )
 from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula, Terms
 from crimedb._geometry import Points, Shapes, choose_crs
 from crimedb._hooks import Demo, IncidentLayout, hookimpl
+from crimedb._ids import encode, locate
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
 from crimedb._models import Model, Models, model_columns
 from crimedb._pictures import Canvas, Picture
@@ -51,6 +55,7 @@ from crimedb._web import web_page
 from crimedb._weights import Weights
 
 __all__ = [
+    "Amounts",
     "AnyOrder",
     "Booleans",
     "CannotAnalyzeError",
@@ -72,7 +77,9 @@ __all__ = [
     "Integers",
     "KeepMissing",
     "Keys",
+    "Level",
     "Lookup",
+    "Metres",
     "Model",
     "Models",
     "NoCompleteRowsError",
@@ -104,10 +111,14 @@ __all__ = [
     "choose_crs",
     "connect",
     "contributions",
+    "counted",
+    "encode",
     "hookimpl",
     "identifier",
     "kernel",
+    "listed",
     "literal",
+    "locate",
     "model_columns",
     "note",
     "parallel_map",

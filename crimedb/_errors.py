@@ -56,8 +56,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: Sequence[object], limit: int = SHOWN_EXAMPLES) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(str, names[:limit])) + more
+
+
 def examples(first: Sequence[object], total: int) -> str:
-    """List a few of `total` things."""
+    """List a few of `total` things, for a message that has already counted them."""
     shown = ", ".join(str(item) for item in first[:SHOWN_EXAMPLES])
     return f"{shown}, ..." if total > SHOWN_EXAMPLES else shown
 

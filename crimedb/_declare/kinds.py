@@ -158,6 +158,9 @@ class Range:
         return " and ".join(f"{name.replace('_', ' ')} {bound:,}" for name, bound in bounds.items())
 
 
+Amounts: TypeAlias = Annotated[Numbers, Range(at_least=0)]
+
+
 @dataclass(frozen=True)
 class Hint:
     """A type hint with `| None` and `Annotated` peeled off."""

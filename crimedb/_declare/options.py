@@ -13,6 +13,8 @@ from crimedb._formula.formula import Formula, Terms
 from crimedb._sql import literal
 
 Seed: TypeAlias = Annotated[int, Range(at_least=0, at_most=2**63 - 1)]
+Level: TypeAlias = Annotated[float, Range(above=0, below=1)]
+Metres: TypeAlias = Annotated[float, Range(above=0)]
 InputPath: TypeAlias = Annotated[Path, "read"]
 OutputPath: TypeAlias = Annotated[Path, "write"]
 

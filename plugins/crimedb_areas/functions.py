@@ -8,8 +8,6 @@ import numpy as np
 import crimedb
 from crimedb_areas import counting
 
-People = Annotated[crimedb.Numbers, crimedb.Range(at_least=0)]
-
 
 class Counts(crimedb.PerRow):
     count: int
@@ -95,7 +93,7 @@ class Cells(crimedb.Summary, notes=False):
 def make_grid(
     source: crimedb.Relation,
     geom: crimedb.GeometryColumn,
-    cell_size: Annotated[float, crimedb.Range(above=0)],
+    cell_size: crimedb.Metres,
     shape: Literal["hex", "square"] = "hex",
 ) -> crimedb.Query[Cells]:
     """Cover areas, or the bounding box of points, with cells of equal area.
@@ -156,10 +154,10 @@ def areal_interpolate(
     geom: crimedb.Shapes,
     value: crimedb.Numbers,
     *,
-    population: People | None = None,
+    population: crimedb.Amounts | None = None,
     targets: crimedb.Table,
     target_geom: crimedb.Shapes,
-    target_population: People | None = None,
+    target_population: crimedb.Amounts | None = None,
     kind: Literal["count", "rate"] = "count",
     tolerance: Annotated[float, crimedb.Range(at_least=0, at_most=1)] = 0.15,
 ) -> Estimates:

@@ -21,7 +21,6 @@ Family = Literal[
 ]
 FAMILIES = typing.get_args(Family)
 Exposure = Annotated[crimedb.Numbers, Range(above=0)] | None
-Level = Annotated[float, Range(above=0, below=1)]
 
 
 class CountModel(crimedb.Model):
@@ -57,7 +56,7 @@ def nb_fit(
     exposure: Exposure = None,
     cluster: crimedb.Keys | None = None,
     robust: bool = False,
-    eliminate: Level | None = None,
+    eliminate: crimedb.Level | None = None,
 ) -> CountModel:
     """Fit a negative binomial regression (NB2), with its dispersion estimated.
 
@@ -88,7 +87,7 @@ def poisson_fit(
     exposure: Exposure = None,
     cluster: crimedb.Keys | None = None,
     robust: bool = False,
-    eliminate: Level | None = None,
+    eliminate: crimedb.Level | None = None,
 ) -> CountModel:
     """Fit a Poisson regression.
 
@@ -118,7 +117,7 @@ def count_fit(
     exposure: Exposure = None,
     cluster: crimedb.Keys | None = None,
     robust: bool = False,
-    eliminate: Level | None = None,
+    eliminate: crimedb.Level | None = None,
 ) -> CountModel:
     """Fit a count regression of any family.
 
@@ -148,8 +147,8 @@ def count_fit(
 def count_predict(
     models: crimedb.Models,
     source: crimedb.Frame,
-    exposure: Annotated[crimedb.Numbers, Range(at_least=0)] | None = None,
-    level: Level = 0.95,
+    exposure: crimedb.Amounts | None = None,
+    level: crimedb.Level = 0.95,
 ) -> Prediction:
     """Add each row's expected count, and the range in which its count should fall.
 

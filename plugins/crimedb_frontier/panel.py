@@ -8,7 +8,7 @@ import numpy as np
 import crimedb
 from crimedb import Integers
 from crimedb_frontier.areas import Areas
-from crimedb_frontier.periods import Clock, encode, is_calendar_code
+from crimedb_frontier.periods import Clock, is_calendar_code
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,15 @@ class Panel:
     def read(
         cls, source: crimedb.Table, id: Any, period: Any, clock: Clock | None = None
     ) -> "Panel":
-        area = np.arange(len(source)) if id is None else encode(id)[1]
+        area = np.arange(len(source)) if id is None else crimedb.encode(id)[1]
         if period is None:
             return cls(area, np.zeros_like(area), [], None, None)
         if id is None:
             raise crimedb.InputError(
                 "period needs id; give id := the area's column, or put C(period) in the formula"
             )
-        labels, codes = encode(period)
+        distinct, codes = crimedb.encode(period)
+        labels = distinct.cast("string").to_pylist()
         _, cell, counts = np.unique(
             area * len(labels) + codes, return_inverse=True, return_counts=True
         )

@@ -1,22 +1,14 @@
 """Place a panel's periods in time, so that lags respect gaps and decay follows the calendar."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 import crimedb
 from crimedb import Integers
 
 # What the year is multiplied by in codes like 202403 and 20241, and the periods in a year.
 YEAR_CODES = {"month": (100, 12), "quarter": (10, 4)}
-
-
-def encode(keys: Any) -> tuple[list[str], Integers]:
-    """The different keys in ascending order, as text, and each row's place among them."""
-    distinct = pc.unique(keys).sort()
-    return distinct.cast("string").to_pylist(), np.asarray(pc.index_in(keys, distinct), np.int64)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import crimedb
 from crimedb import Range
 
 Power = Annotated[float, Range(at_least=0, at_most=100)]
-Metres = Annotated[float, Range(above=0)]
 Neighbors = Annotated[int, Range(at_least=1)]
 MAX_DECAYS = 1_000
 
@@ -36,9 +35,9 @@ def idw(
     target_geom: crimedb.Points,
     power: Power = 2,
     neighbors: Neighbors | None = None,
-    max_distance: Metres | None = None,
+    max_distance: crimedb.Metres | None = None,
     min_neighbors: Neighbors = 1,
-    decay_distance: Metres | None = None,
+    decay_distance: crimedb.Metres | None = None,
 ) -> Estimates:
     """Estimate a value at new places, as a mean of known values weighted by inverse distance.
 
@@ -83,8 +82,8 @@ def idw_cv(
     value: crimedb.Numbers,
     powers: list[Power] = [1, 2, 3],  # noqa: B006 (the core passes a new list)
     neighbors: Neighbors | None = None,
-    max_distance: Metres | None = None,
-    decay_distances: list[Metres] | None = None,
+    max_distance: crimedb.Metres | None = None,
+    decay_distances: list[crimedb.Metres] | None = None,
 ) -> Errors:
     """Measure how well `idw` predicts each known value from all the others.
 

@@ -6,7 +6,6 @@ import crimedb
 from crimedb import Range, RefuseMissing
 
 Labels = Annotated[crimedb.Keys, RefuseMissing]
-SurveyWeights = Annotated[crimedb.Numbers | None, Range(at_least=0)]
 Zone = Annotated[crimedb.Integers, crimedb.ValuesOf("constraints.zone")]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import crimedb
 from crimedb import ColumnOf, Range, RefuseMissing
-from crimedb_microsim.arguments import Constraints, SurveyWeights
+from crimedb_microsim.arguments import Constraints
 
 Areas = Annotated[crimedb.Keys | None, ColumnOf("constraints", otherwise="zone"), RefuseMissing]
 
@@ -40,11 +40,11 @@ def small_area_estimates(
     survey: crimedb.Frame,
     constraints: Constraints,
     outcome: crimedb.Numbers,
-    weight: SurveyWeights = None,
+    weight: crimedb.Amounts | None = None,
     area: Areas = None,
     replicates: Annotated[int, Range(at_least=20, at_most=100_000)] = 200,
     cluster: crimedb.Keys | None = None,
-    level: Annotated[float, Range(above=0, below=1)] = 0.95,
+    level: crimedb.Level = 0.95,
     seed: crimedb.Seed = 0,
 ) -> AreaEstimates:
     """Estimate a survey outcome's mean in each zone, from the kinds of people who live there.
@@ -111,7 +111,7 @@ def rank_survey_variables(
     survey: crimedb.Frame,
     constraints: Constraints,
     outcome: crimedb.Numbers,
-    weight: SurveyWeights = None,
+    weight: crimedb.Amounts | None = None,
 ) -> Ranking:
     """Rank survey columns by how well they predict an outcome, and show which are unconstrained.
 

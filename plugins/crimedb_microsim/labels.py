@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+import crimedb
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-
-SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,8 @@ class Numbered:
     def of(cls, column: Any) -> "Numbered":
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
-        distinct = pc.unique(column)
-        distinct = distinct.filter(pc.invert(distinct.is_null(nan_is_null=True))).sort()
-        codes = np.asarray(pc.index_in(column, distinct).fill_null(-1), np.intp)
+        distinct, codes = crimedb.encode(column)
         return cls(distinct.cast(pa.string()).to_pylist(), codes)
-
-
-def locate(keys: Any, among: Any) -> Positions:
-    """The position of each key in `among`, or -1. 7 matches '7'."""
-    if keys.type != among.type:
-        keys, among = keys.cast(pa.string()), among.cast(pa.string())
-    return np.asarray(pc.index_in(keys, among).fill_null(-1), np.intp)
 
 
 def a_row_of_each(codes: Positions) -> Positions:
@@ -48,5 +38,4 @@ def a_row_of_each(codes: Positions) -> Positions:
 
 
 def quoted(labels: Sequence[object]) -> str:
-    shown = ", ".join(repr(label) for label in labels[:SHOWN])
-    return f"{shown} and {len(labels) - SHOWN:,} more" if len(labels) > SHOWN else shown
+    return crimedb.listed([repr(label) for label in labels])

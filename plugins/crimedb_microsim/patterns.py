@@ -105,7 +105,7 @@ def place_records(survey: crimedb.Frame, census: Census) -> tuple[Positions, lis
 
 
 def _records(number: int) -> str:
-    return f"{number:,} survey record{'s' * (number != 1)}"
+    return crimedb.counted(number, "survey record")
 
 
 def _survey_values(survey: crimedb.Frame, variable: str) -> Numbered:

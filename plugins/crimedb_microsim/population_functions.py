@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 import crimedb
-from crimedb import Range, RefuseMissing, ValuesOf
-from crimedb_microsim.arguments import Constraints, SurveyWeights, Zone
+from crimedb import RefuseMissing, ValuesOf
+from crimedb_microsim.arguments import Constraints, Zone
 
 RecordIds = Annotated[crimedb.Ids, RefuseMissing]
 
@@ -14,7 +14,7 @@ RecordIds = Annotated[crimedb.Ids, RefuseMissing]
 class Population(crimedb.Table):
     zone: crimedb.Keys
     id: crimedb.Keys
-    copies: Annotated[crimedb.Numbers, Range(at_least=0)]
+    copies: crimedb.Amounts
 
 
 class Harmonized(crimedb.PerRow):
@@ -71,7 +71,7 @@ def microsim(
     survey: crimedb.Frame,
     id: RecordIds,
     constraints: Constraints,
-    weight: SurveyWeights = None,
+    weight: crimedb.Amounts | None = None,
     method: Literal["anneal", "ipf", "trs"] = "anneal",
     seed: crimedb.Seed = 0,
 ) -> SyntheticPeople:
@@ -152,8 +152,8 @@ def microsim_errors(
     from crimedb_microsim.patterns import place_records
 
     census = Census.read(constraints)
-    zones = labels.locate(population.zone, constraints.zone.take(census.zone_rows))
-    records = labels.locate(population.id, id)
+    zones = crimedb.locate(population.zone, constraints.zone.take(census.zone_rows)).astype(np.intp)
+    records = crimedb.locate(population.id, id).astype(np.intp)
     for name, found, source in [("zone", zones, "constraints"), ("id", records, "survey")]:
         if (found < 0).any():
             lacking = labels.Numbered.of(getattr(population, name).filter(found < 0)).labels

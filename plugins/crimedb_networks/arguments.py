@@ -169,13 +169,14 @@ def evidence_by_row(network: Network, target: int, source: crimedb.Frame) -> dic
         if strange := [at for at in unknown if column.labels[at] != BLANK]:
             crimedb.note(
                 f"{variable.name} is taken as unknown, since its value is not one of the "
-                f"network's states ({few(variable.states, 5)}).",
+                f"network's states ({crimedb.listed(variable.states)}).",
                 np.isin(column.index, strange),
             )
     if not codes:
+        others = [name for name in network.names if name != network.names[target]]
         raise crimedb.InputError(
             "source has no column of evidence; name its columns after the network's variables, "
-            f"such as {few([name for name in network.names if name != network.names[target]], 5)}"
+            f"such as {crimedb.listed(others)}"
         )
     return codes
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import crimedb
-from crimedb_networks.declarations import Names, Weight
+from crimedb_networks.declarations import Names
 
 
 class Check(crimedb.Summary):
@@ -38,7 +38,7 @@ def bbn_check(
     source: crimedb.Frame,
     target: str,
     evidence: dict[str, Any] | None = None,
-    weight: Weight | None = None,
+    weight: crimedb.Amounts | None = None,
 ) -> Check:
     """Put the share that the data show beside the network's answer to a query.
 
@@ -98,7 +98,7 @@ def bbn_check(
 def bbn_validate(
     network: crimedb.Models,
     source: crimedb.Frame,
-    weight: Weight | None = None,
+    weight: crimedb.Amounts | None = None,
     queries: Annotated[int, crimedb.Range(at_least=0, at_most=100_000)] = 200,
     seed: crimedb.Seed = 0,
 ) -> Findings:

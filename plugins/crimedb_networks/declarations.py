@@ -7,12 +7,10 @@ from crimedb import Range, RefuseMissing
 
 Method = Literal["tabu", "hill_climbing", "hc", "k2", "tan", "pc"]
 ScoreName = Literal["bic", "aic", "bdeu", "k2"]
-Weight = Annotated[crimedb.Numbers, Range(at_least=0)]
 Prior = Annotated[float, Range(at_least=0)]
 Count = Annotated[int, Range(at_least=0)]
 Bins = Annotated[int, Range(at_least=2, at_most=100)]
 MaxStates = Annotated[int, Range(at_least=2, at_most=1000)]
-Alpha = Annotated[float, Range(above=0, below=1)]
 Names = Annotated[Any, crimedb.SqlType("VARCHAR[]")]
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 import crimedb
 from crimedb_networks.declarations import (
-    Alpha,
     Bins,
     Count,
     Edges,
@@ -15,7 +14,6 @@ from crimedb_networks.declarations import (
     NetworkRow,
     Prior,
     ScoreName,
-    Weight,
 )
 
 Restarts = Annotated[int, crimedb.Range(at_least=0, at_most=10_000)]
@@ -35,14 +33,14 @@ def bbn_learn(
     method: Method = "tabu",
     score: ScoreName = "bic",
     max_parents: Count = 4,
-    weight: Weight | None = None,
+    weight: crimedb.Amounts | None = None,
     required: Edges | None = None,
     forbidden: Edges | None = None,
     target: str | None = None,
     ordering: list[str] | None = None,
     prior: Prior = 1,
     restarts: Restarts | None = None,
-    alpha: Alpha = 0.01,
+    alpha: crimedb.Level = 0.01,
     max_states: MaxStates = 40,
     bins: Bins = 5,
     seed: crimedb.Seed = 0,
@@ -88,7 +86,7 @@ def bbn_fit(
     source: crimedb.Frame,
     edges: Edges,
     prior: Prior = 1,
-    weight: Weight | None = None,
+    weight: crimedb.Amounts | None = None,
     score: ScoreName = "bic",
     max_states: MaxStates = 40,
     bins: Bins = 5,
@@ -122,7 +120,7 @@ def bbn_fit(
 
 @crimedb.table_function
 def bbn_update(
-    network: crimedb.Models, source: crimedb.Frame, weight: Weight | None = None
+    network: crimedb.Models, source: crimedb.Frame, weight: crimedb.Amounts | None = None
 ) -> NetworkRow:
     """Add rows to a network, as if its probabilities had been fitted on the old and new together.
 
@@ -158,14 +156,14 @@ def bbn_bootstrap(
     method: Method = "tabu",
     score: ScoreName = "bic",
     max_parents: Count = 4,
-    weight: Weight | None = None,
+    weight: crimedb.Amounts | None = None,
     required: Edges | None = None,
     forbidden: Edges | None = None,
     target: str | None = None,
     ordering: list[str] | None = None,
     prior: Prior = 1,
     restarts: Restarts | None = None,
-    alpha: Alpha = 0.01,
+    alpha: crimedb.Level = 0.01,
     max_states: MaxStates = 40,
     bins: Bins = 5,
     seed: crimedb.Seed = 0,

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crimedb import Integers, Numbers
+from crimedb import Integers, Numbers, listed
 
 BLANK = "(blank)"
 UNKNOWN = -1
@@ -156,9 +156,8 @@ def nearest(given: str, names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names, key=unlikeness)[:4]))
 
 
-def few(names: Sequence[str], limit: int = 10) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+def few(names: Sequence[str]) -> str:
+    return listed(names, 10)
 
 
 def _loosely(text: str) -> str:

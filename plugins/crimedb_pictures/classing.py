@@ -83,7 +83,7 @@ def of_labels(names: list[str], places: crimedb.Integers, style: Style) -> Class
     of_row = np.array([*(entry.get(name, len(colors)) for name in names), NO_CLASS])[places]
     rest = len(others) - len(own)
     return Classes(
-        [*colors, *[f"{rest} other{'s' * (rest > 1)}"] * bool(rest)],
+        [*colors, *[crimedb.counted(rest, "other")] * bool(rest)],
         [*colors.values(), *[OTHER] * bool(rest)],
         of_row,
     )

@@ -106,13 +106,13 @@ def levels(column: Any, keep_order: bool = False) -> tuple[list[str], crimedb.In
         keys, spell = column.indices, column.dictionary.take
     else:
         keys, spell = column, lambda distinct: distinct
-    distinct = pc.unique(keys.filter(pc.invert(keys.is_null(nan_is_null=True))))
-    if not len(distinct):
+    if pa.types.is_null(keys.type):
         return [], np.full(len(column), -1)
-    is_text = pa.types.is_string(keys.type) or pa.types.is_large_string(keys.type)
-    if not (keep_order and is_text):
-        distinct = distinct.sort()
-    places = np.asarray(pc.index_in(keys, distinct).fill_null(-1), dtype=np.int64)
+    if keep_order and (pa.types.is_string(keys.type) or pa.types.is_large_string(keys.type)):
+        distinct = pc.unique(keys).drop_null()
+        places = crimedb.locate(keys, distinct).astype(np.int64)
+    else:
+        distinct, places = crimedb.encode(keys)
     return texts(spell(distinct), is_name=True), places
 
 

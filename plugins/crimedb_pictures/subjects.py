@@ -149,7 +149,7 @@ def _refuse_stacked_areas(shapes: Any, panel: crimedb.Integers) -> None:
     sorted_shapes = shapes[areas > 0][order]
     if repeats := shapely.equals_exact(sorted_shapes[alike], sorted_shapes[alike + 1]).sum().item():
         raise crimedb.InputError(
-            f"geom repeats an area in {repeats:,} row{'s' * (repeats > 1)}, which would hide each "
+            f"geom repeats an area in {crimedb.counted(repeats, 'row')}, which would hide each "
             "other; keep one row for each area, or for a panel add by := year"
         )
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import crimedb
-from crimedb_prediction.sample import Floats, Sample, Trials
+from crimedb_prediction.sample import Floats, Sample
 
 if TYPE_CHECKING:
     from crimedb_prediction.two_step import HeldOut
@@ -31,7 +31,7 @@ def two_step_cv(
     source: crimedb.Frame,
     formula: crimedb.Formula,
     geom: crimedb.Points,
-    trials: Trials | None = None,
+    trials: crimedb.Amounts | None = None,
     folds: Any = "loo",
     learner: Learner = "best",
     seed: crimedb.Seed = 0,
@@ -113,7 +113,7 @@ def two_step_predictions(
     source: crimedb.Frame,
     formula: crimedb.Formula,
     geom: crimedb.Points,
-    trials: Trials | None = None,
+    trials: crimedb.Amounts | None = None,
     folds: Any = "loo",
     learner: Learner = "best",
     seed: crimedb.Seed = 0,

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 import crimedb
-from crimedb_prediction.sample import Floats, Sample, Trials
+from crimedb_prediction.sample import Floats, Sample
 
 Folds = Annotated[int, crimedb.Range(at_least=2, at_most=1000)]
-Metres = Annotated[float, crimedb.Range(above=0)]
 Classifier = Literal["forest", "boosting", "gaussian process"]
 PLACE, ALL, BASE_RATE, GEOM = "place", "all", "base rate", "geom"
 MAX_EVENTS = 1_000_000
@@ -35,7 +34,7 @@ def classify_cv(
     geom: crimedb.Points | None = None,
     folds: Folds = 10,
     groups: dict[str, Any] | None = None,
-    block_size: Metres | None = None,
+    block_size: crimedb.Metres | None = None,
     learners: list[Classifier] = ["forest", "boosting", "gaussian process"],  # noqa: B006
     seed: crimedb.Seed = 0,
 ) -> Classified:
@@ -123,11 +122,11 @@ def feature_importance(
     source: crimedb.Frame,
     formula: crimedb.Formula,
     geom: crimedb.Points | None = None,
-    trials: Trials | None = None,
+    trials: crimedb.Amounts | None = None,
     learner: Literal["forest", "boosting"] = "forest",
     folds: Folds = 10,
     repeats: Annotated[int, crimedb.Range(at_least=1, at_most=100)] = 5,
-    block_size: Metres | None = None,
+    block_size: crimedb.Metres | None = None,
     seed: crimedb.Seed = 0,
 ) -> Importances:
     """Rank features by how much held-out predictions suffer when each is shuffled.

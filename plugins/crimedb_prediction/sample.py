@@ -1,7 +1,6 @@
 """The rows that a model learns from, and their folds."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,6 @@ import crimedb
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
-Trials = Annotated[crimedb.Numbers, crimedb.Range(at_least=0)]
 MAX_ROWS_FITTED = 100_000_000
 FEWEST_ROWS = 10
 

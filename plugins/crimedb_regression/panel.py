@@ -1,7 +1,6 @@
 """Rows that are areas in periods."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 import crimedb
 
@@ -12,8 +11,8 @@ class Panel:
     def __init__(
         self, source: crimedb.Table, id: crimedb.Keys, period: crimedb.Keys | None
     ) -> None:
-        self.areas = _numbered(id)
-        self.periods = np.zeros(len(id), dtype=np.int64) if period is None else _numbered(period)
+        self.areas = crimedb.encode(id)[1]
+        self.periods = np.zeros_like(self.areas) if period is None else crimedb.encode(period)[1]
         order = np.lexsort((self.periods, self.areas))
         repeats = order[1:][(np.diff(self.areas[order]) == 0) & (np.diff(self.periods[order]) == 0)]
         if len(repeats):
@@ -22,7 +21,3 @@ class Panel:
                 f"id has duplicate values, such as {id[repeats[0]].as_py()!r}, in "
                 f"{source.describe(repeats)}; {remedy}"
             )
-
-
-def _numbered(keys: crimedb.Keys) -> crimedb.Integers:
-    return np.asarray(pc.rank(keys, tiebreaker="dense"), dtype=np.int64) - 1

@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 
 import crimedb
-from crimedb_trends.arguments import Alpha, Counts
 
 LEAST_HISTORY = 6
 MOST_HISTORY = 1000
@@ -23,9 +22,9 @@ class Bands(crimedb.PerRow):
 def control_bands(
     source: crimedb.Table,
     period: crimedb.Values,
-    count: Counts,
+    count: Annotated[crimedb.Integers, crimedb.Range(at_least=0)],
     history: Annotated[int, crimedb.Range(at_least=LEAST_HISTORY, at_most=MOST_HISTORY)] = 26,
-    alpha: Alpha = 0.01,
+    alpha: crimedb.Level = 0.01,
 ) -> Bands:
     """Add the range in which each count of a series should lie, given the counts before it.
 

@@ -4,7 +4,6 @@ import datetime
 from typing import Annotated, Any, Literal
 
 import crimedb
-from crimedb_trends.arguments import Alpha
 
 Days = Annotated[int, crimedb.Range(at_least=1, at_most=366)]
 
@@ -42,7 +41,7 @@ def period_change(
     baseline: Literal["previous", "last year"] = "previous",
     since: datetime.date | None = None,
     as_of: datetime.date | None = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
 ) -> crimedb.Query[Changes]:
     """Test whether the last 7 days, the last 28 and the year to date are really up or down.
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 import crimedb
 from crimedb_trends import count_tests, coverage, periods
@@ -131,11 +130,13 @@ def compare(
 
 def _series(rows: Any) -> tuple[crimedb.Integers, dict[str, Any]]:
     """Number the pairs of area and offence in their order, and name each."""
-    labels = {name: pc.unique(rows[name]).sort() for name in ("area", "offence")}
-    area, offence = (pc.index_in(rows[name], each).to_numpy() for name, each in labels.items())
-    width = len(labels["offence"])
-    pairs, codes = np.unique(area.astype(np.int64) * width + offence, return_inverse=True)
-    return codes, {
-        name: np.array([label or None for label in each.to_pylist()], dtype=object)[positions]
-        for (name, each), positions in zip(labels.items(), np.divmod(pairs, width), strict=True)
-    }
+    (areas, area), (offences, offence) = (
+        crimedb.encode(rows[name]) for name in ("area", "offence")
+    )
+    pairs, codes = np.unique(area * len(offences) + offence, return_inverse=True)
+    area, offence = np.divmod(pairs, len(offences))
+
+    def named(labels: Any) -> Any:
+        return np.array([label or None for label in labels.to_pylist()], dtype=object)
+
+    return codes, {"area": named(areas)[area], "offence": named(offences)[offence]}

@@ -1,12 +1,11 @@
 """The weighted displacement difference."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 import crimedb
-from crimedb_trends.arguments import Alpha, Counts
 
 PAIRS = {"direct": ("treated", "control"), "displacement": ("buffer", "buffer control")}
 ZONES = [zone for pair in PAIRS.values() for zone in pair]
@@ -54,10 +53,10 @@ def displacement_test(
     source: crimedb.Table,
     zone: crimedb.Texts,
     after: crimedb.Booleans,
-    count: Counts,
+    count: Annotated[crimedb.Integers, crimedb.Range(at_least=0)],
     period: crimedb.Keys | None = None,
     scale_controls: bool | None = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
 ) -> Effects:
     """Estimate how many crimes an operation prevented, and how many it moved next door.
 

@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 
 import crimedb
-from crimedb_trends.arguments import Alpha, Amounts
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 A_MONDAY = np.datetime64("2001-01-01")
@@ -32,9 +31,9 @@ def aoristic(
     source: crimedb.Table,
     occurred: crimedb.Timestamps,
     until: Annotated[crimedb.Timestamps, crimedb.KeepMissing],
-    weight: Amounts | None = None,
+    weight: crimedb.Amounts | None = None,
     max_hours: Annotated[float, crimedb.Range(at_least=0)] | None = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
     spread_heaps: bool = True,
 ) -> Week:
     """Spread incidents over the 168 hours of the week, when only a window of time is known.

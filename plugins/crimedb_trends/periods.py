@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crimedb import Integers, Numbers
+from crimedb import Integers, Numbers, counted
 from crimedb_trends.count_tests import Baseline
 from crimedb_trends.coverage import STRAY_SHARE
 
@@ -33,7 +33,7 @@ class Period:
 
 def last_days(length: int, against_last_year: bool) -> Period:
     shift = max(FIFTY_TWO_WEEKS, length) if against_last_year else length
-    return Period(f"{length} day{'s' * (length > 1)}", length, shift, length)
+    return Period(counted(length, "day"), length, shift, length)
 
 
 def year_to_date(as_of: datetime.date) -> Period:

@@ -119,7 +119,7 @@ def distance_weights(
     id: AreaIds,
     geom: Locations,
     power: Annotated[float, Range(at_least=0, at_most=10)] = 2,
-    max_distance: Annotated[float, Range(above=0)] | None = None,
+    max_distance: crimedb.Metres | None = None,
 ) -> Edges:
     """Link points with the weight 1 / metres^power.
 
@@ -173,8 +173,7 @@ def weights_summary(weights: crimedb.Weights) -> WeightsSummary:
 
     counts, matrix = weights.neighbor_counts, weights.matrix
     if len(islands := np.flatnonzero(counts == 0)):
-        shown = ", ".join(str(each) for each in weights.ids.take(islands[:10]).to_pylist())
-        crimedb.note(f"Islands: {shown}{', ...' if len(islands) > 10 else '.'}")
+        crimedb.note(f"Islands: {crimedb.listed(weights.ids.take(islands).to_pylist(), 10)}.")
     if weights.own.any():
         crimedb.note("Links from an area to itself are not counted.")
     return WeightsSummary(
