@@ -42,6 +42,7 @@ from crimedb._errors import (
 )
 from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula, Terms
+from crimedb._formula.scaling import INTERCEPT, standardize
 from crimedb._geometry import Points, Shapes, choose_crs
 from crimedb._hooks import Demo, IncidentLayout, hookimpl
 from crimedb._ids import encode, locate
@@ -55,6 +56,7 @@ from crimedb._web import web_page
 from crimedb._weights import Weights
 
 __all__ = [
+    "INTERCEPT",
     "Amounts",
     "AnyOrder",
     "Booleans",
@@ -127,6 +129,7 @@ __all__ = [
     "register",
     "scalar_function",
     "side_connection",
+    "standardize",
     "stats",
     "table_function",
     "web_page",

@@ -33,6 +33,11 @@ GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
 STRAY_SHARE = 0.02
 
 
+def normal_crs(text: str | None) -> str | None:
+    """A CRS as the user typed it. PROJ ignores the case of all the others."""
+    return PLANAR if text and text.lower() == PLANAR else text
+
+
 def parse_crs(text: str) -> pyproj.CRS:
     import pyproj
 
@@ -93,6 +98,11 @@ class Space:
         self._argument = argument
         self._coordinates = coordinates
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether one scale holds across the data. If not, it is measured on the Earth."""
+        return self._metres_per_unit is not None
+
     def cartesian(self, x: Floats, y: Floats) -> Floats:
         """Points in metres, with two columns on a plane and three on the Earth.
 
@@ -121,6 +131,16 @@ class Space:
         if self._metres_per_unit is not None:
             return np.full((len(x), 2), self._metres_per_unit)
         return self._steps_on_ellipsoid(x, y, [(1, 0), (0, 1)])
+
+    def area(self, geometries: NDArray[np.object_]) -> Floats:
+        """Square metres: the area in the CRS's units, times the scale at the centroid."""
+        import shapely
+
+        area = shapely.area(geometries)
+        has_area = area > 0
+        x, y = shapely.get_coordinates(shapely.centroid(geometries[has_area])).T
+        area[has_area] *= self.local_scale(x, y).prod(axis=1)
+        return np.asarray(area)
 
     def to_plane(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Coordinates in metres on a flat map that keeps areas: the CRS itself, if it is true."""

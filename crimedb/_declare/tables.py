@@ -66,6 +66,13 @@ class Table:
         """Each row's place in the input, for output that keeps the user's order."""
         return self._packed.row_numbers[self.positions]
 
+    def on_all_rows(self, rows: ArrayLike, values: NDArray[Any]) -> NDArray[Any]:
+        """Spread the values of some rows over all, with NaN, or None for text, in the others."""
+        blank = None if values.dtype.kind in "OU" else np.nan
+        whole = np.full((len(self), *values.shape[1:]), blank)
+        whole[np.asarray(rows)] = values
+        return whole
+
     def describe(self, rows: ArrayLike) -> str:
         """Name rows, given as a mask or as positions, for a message: "2 rows (id 7, 31)"."""
         return self._packed.describe(self.positions[np.asarray(rows)])

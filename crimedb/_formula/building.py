@@ -27,7 +27,8 @@ from crimedb._errors import (
 )
 from crimedb._formula import syntax
 from crimedb._formula.evaluation import Evaluator, columns_in, parse, spell
-from crimedb._formula.formula import INTERCEPT, Design
+from crimedb._formula.formula import Design
+from crimedb._formula.scaling import INTERCEPT
 from crimedb._formula.variables import Floats, Levels, Value, as_levels, decode, is_missing
 
 Previous = NDArray[np.integer[Any]] | None

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from crimedb._declare.tables import Frame
 from crimedb._errors import CannotAnalyzeError
+from crimedb._formula.scaling import INTERCEPT, standardize
 from crimedb._jobs import note
 
 Floats = NDArray[np.float64]
-INTERCEPT = "Intercept"
-# A column with less than this share of its variance to itself is a combination of the others.
-COLLINEAR = 1e-11
 FEW_CLUSTERS = 30
 
 
@@ -35,6 +33,11 @@ class Formula:
         """Whether a row's numbers are the same whatever other rows are there, levels aside."""
         learning = ("scale(", "center(", "poly(", "tertile(", "lag(")
         return not (self.masked.has_dot or any(name in self.masked.text for name in learning))
+
+    @property
+    def uses_lag(self) -> bool:
+        """Whether `design` needs `previous`."""
+        return "lag(" in self.masked.text
 
     def design(self, source: Frame, previous: NDArray[np.integer[Any]] | None = None) -> Design:
         """Evaluate the formula on the rows that have all its values.
@@ -109,6 +112,11 @@ class Design:
         return found
 
     @property
+    def has_intercept(self) -> bool:
+        """Whether the first column is the constant, named `INTERCEPT`."""
+        return INTERCEPT in self.terms
+
+    @property
     def removable_terms(self) -> list[str]:
         """The terms that no other term contains, and that don't stand in for the intercept."""
         stored = {term["label"]: term for term in self.state["terms"]}
@@ -120,11 +128,16 @@ class Design:
             and (INTERCEPT in stored or label != next(iter(stored)))
         ]
 
-    def clusters(self, keys: Any | None) -> NDArray[np.int64] | None:
-        """Number these rows' clusters from 0, given an optional `Keys` column of the source."""
+    def clusters(self, keys: Any | None, rows: Any = None) -> NDArray[np.int64] | None:
+        """Number these rows' clusters from 0, given an optional `Keys` column of the source.
+
+        Args:
+            rows: Other positions in the source, where a fit uses fewer rows or another order.
+        """
         if keys is None:
             return None
-        codes = np.asarray(keys.take(self.rows).dictionary_encode().indices, dtype=np.int64)
+        used = keys.take(self.rows if rows is None else rows)
+        codes = np.asarray(used.dictionary_encode().indices, dtype=np.int64)
         if not codes.any():
             raise CannotAnalyzeError("cluster has only one value; drop it or choose another")
         if codes.max() + 1 < FEW_CLUSTERS:
@@ -150,47 +163,5 @@ class Design:
         )
 
     def standardize(self) -> Floats:
-        """Centre and scale `matrix` in place, so that a fit needs no tuning, and check its rank.
-
-        Returns T: estimates on the new matrix become `T @ estimates`, and their covariance
-        `T @ covariance @ T.T`.
-        """
-        matrix = self.matrix
-        size, width = matrix.shape
-        if size <= width:
-            raise CannotAnalyzeError(
-                f"formula has {width} coefficients for {size} complete rows; drop terms or add rows"
-            )
-        means = np.zeros(width)
-        if INTERCEPT in self.terms:
-            means[1:] = matrix[:, 1:].sum(axis=0) / size
-            matrix -= means
-        gram = matrix.T @ matrix
-        scales = np.sqrt(gram.diagonal() / size)
-        # What is left of a constant after centring is rounding.
-        is_constant = scales <= 1e-13 * np.abs(means)
-        if is_constant.any():
-            name = self.names[int(is_constant.argmax())]
-            raise CannotAnalyzeError(f"{name} is constant in these rows; drop it from the formula")
-        matrix /= scales
-        self._refuse_collinear(gram / np.outer(scales, scales * size))
-        back = np.diag(1 / scales)
-        back[0] -= means / scales
-        return back
-
-    def _refuse_collinear(self, correlations: Floats) -> None:
-        from scipy.linalg import lapack
-
-        root, failed_at = lapack.dpotrf(correlations)
-        weak = np.flatnonzero(
-            root.diagonal()[: failed_at - 1 if failed_at else None] ** 2 < COLLINEAR
-        )
-        if not (failed_at or len(weak)):
-            return
-        column = weak[0] if len(weak) else failed_at - 1
-        parts = np.linalg.solve(correlations[:column, :column], correlations[:column, column])
-        others = [self.names[n] for n in np.flatnonzero(np.abs(parts) > 1e-5)]
-        raise CannotAnalyzeError(
-            f"{self.names[column]} is collinear with {', '.join(others[:8])}"
-            f"{', ...' * (len(others) > 8)}; drop one of them from the formula"
-        )
+        """Apply `standardize` to `matrix`."""
+        return standardize(self.matrix, self.names)

@@ -30,7 +30,7 @@ def fit(
 
     dropped = []
     while True:
-        counts = Counts(design.matrix, design.response, offset, "Intercept" in design.terms)
+        counts = Counts(design.matrix, design.response, offset, design.has_intercept)
         plain = estimates.poisson(counts)
         checks.refuse_separation(source, design, plain.mean)
         found = _estimate(family, counts, plain)

@@ -220,5 +220,5 @@ def rate_ratios(models: crimedb.Relation) -> crimedb.Query[Any]:
                exp(each.estimate) AS rate_ratio, exp(each.ci_low) AS ci_low,
                exp(each.ci_high) AS ci_high, each.p_value AS p_value, notes
         FROM (SELECT *, unnest(coalesce(coefficients, [NULL])) AS each FROM {models})
-        WHERE each.term IS DISTINCT FROM 'Intercept' AND if(
+        WHERE each.term IS DISTINCT FROM {crimedb.literal(crimedb.INTERCEPT)} AND if(
             kind IS NULL OR list_contains({crimedb.literal(FAMILIES)}, kind), true, {no_rates})""")

@@ -34,7 +34,7 @@ def fit(
     checks.refuse_non_counts(source, design)
     numbers, starts, sizes = np.unique(groups[design.rows], return_index=True, return_counts=True)
     width, y, offset = len(design.names), design.response, estimates.whole_offset(design, exposure)
-    if "Intercept" not in design.terms or sizes.mean() <= width:
+    if not design.has_intercept or sizes.mean() <= width:
         return None
 
     with np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ import crimedb
 from crimedb import Integers, Numbers
 from crimedb_frontier import errors, estimation, profile, verdict
 from crimedb_frontier.likelihood import DECAY, LOCATION, LOG_SCALE, Likelihood
-from crimedb_frontier.sample import Sample
+from crimedb_frontier.sample import Sample, orthogonalized
 from crimedb_frontier.search import Summit
 
 MIN_AREAS = 3
@@ -53,10 +53,10 @@ class Frontier:
         check_fittable(sample)
         _check_distribution(sample, distribution)
         clusters, sign = sample.clusters(cluster), 1 if frontier == "upper" else -1
-        x, x_back = sample.standardized(sample.x, sample.names)
+        x, x_back = orthogonalized(sample.x, sample.names)
         first = first_coefficients = None
         if sample.endogenous:
-            z, first_back = sample.standardized(
+            z, first_back = orthogonalized(
                 np.hstack([sample.x[:, sample.exogenous], sample.instruments]),
                 [*(sample.names[n] for n in sample.exogenous), *sample.instrument_names],
             )
@@ -68,11 +68,11 @@ class Frontier:
                 clusters,
             )
             first_coefficients = first_back @ first.coefficients
-            x, x_back = sample.standardized(np.hstack([sample.x, first.residuals]), terms(sample))
+            x, x_back = orthogonalized(np.hstack([sample.x, first.residuals]), terms(sample))
         determinants = np.ones((1, int(distribution == "truncated_normal")))
         determinants_back = np.eye(determinants.shape[1])
         if sample.determinants is not None:
-            determinants, determinants_back = sample.standardized(
+            determinants, determinants_back = orthogonalized(
                 sample.determinants, sample.determinant_names
             )
         # The columns are orthogonal, so these are the least-squares residuals.

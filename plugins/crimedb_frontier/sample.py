@@ -57,7 +57,7 @@ class Sample:
 
     def clusters(self, cluster: Any) -> Integers | None:
         """Each area's cluster."""
-        codes = dataclasses.replace(self.design, rows=self.rows).clusters(cluster)
+        codes = self.design.clusters(cluster, self.rows)
         if codes is None:
             return None
         by_area: Integers = codes[self.areas.starts]
@@ -67,17 +67,16 @@ class Sample:
             )
         return by_area
 
-    def standardized(self, matrix: Numbers, names: Sequence[str]) -> tuple[Numbers, Numbers]:
-        """Orthogonal columns of mean square 1 that span the same, and B with matrix @ B = them.
 
-        Collinear columns are named in an error.
-        """
-        terms = {"Intercept": [0]} if names[0] == "Intercept" else {}
-        scaled = np.array(matrix, order="F")
-        design = dataclasses.replace(self.design, matrix=scaled, names=list(names), terms=terms)
-        back = design.standardize()
-        whitening = np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled / len(scaled))).T
-        return (whitening.T @ scaled.T).T, back @ whitening
+def orthogonalized(matrix: Numbers, names: Sequence[str]) -> tuple[Numbers, Numbers]:
+    """Orthogonal columns of mean square 1 that span the same, and B with matrix @ B = them.
+
+    Collinear columns are named in an error.
+    """
+    scaled = np.array(matrix, order="F")
+    back = crimedb.standardize(scaled, names)
+    whitening = np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled / len(scaled))).T
+    return (whitening.T @ scaled.T).T, back @ whitening
 
 
 def build(
@@ -90,9 +89,9 @@ def build(
     instrument_lags: Sequence[int] = (),
     determinants: crimedb.Terms | None = None,
 ) -> Sample:
-    previous = panel.earlier(1, "lag()") if "lag(" in formula.masked.text else None
+    previous = panel.earlier(1, "lag()") if formula.uses_lag else None
     design = formula.design(source, previous)
-    if "Intercept" not in design.terms:
+    if not design.has_intercept:
         raise crimedb.InputError("formula has no intercept, so the frontier has no level; keep it")
     named = [_terms_named(name, design, source) for name in endogenous or ()]
     terms = list(dict.fromkeys(term for found in named for term in found))
@@ -156,7 +155,7 @@ def _assemble(
     instruments, names = [np.empty((len(source), 0))], []
     for stored in state["instruments"]:
         variable = Design.restore(stored, source, previous)
-        values = np.r_[_on_all_rows(variable, variable.response[:, None], source), [[np.nan]]]
+        values = np.r_[source.on_all_rows(variable.rows, variable.response[:, None]), [[np.nan]]]
         for lag in state["instrument_lags"]:
             instruments.append(values[panel.earlier(lag, "endogenous")])
             names.append(f"lag({variable.response_name}, {lag})")
@@ -165,7 +164,7 @@ def _assemble(
     if shifters:
         if shifters.offset is not None:
             raise crimedb.InputError("determinants can't hold offset(); drop it")
-        extra = np.hstack([extra, _on_all_rows(shifters, shifters.matrix, source)])
+        extra = np.hstack([extra, source.on_all_rows(shifters.rows, shifters.matrix)])
     kept = np.flatnonzero(np.isfinite(extra[design.rows]).all(axis=1) & ~np.isnan(design.response))
     if np.isnan(design.response).all():
         raise crimedb.CannotAnalyzeError(
@@ -196,12 +195,6 @@ def _assemble(
         determinant_names=shifters.names if shifters else [],
         state=state,
     )
-
-
-def _on_all_rows(design: Design, values: Numbers, source: crimedb.Table) -> Numbers:
-    whole = np.full((len(source), values.shape[1]), np.nan)
-    whole[design.rows] = values
-    return whole
 
 
 def _with_time(sample: Sample) -> Sample:

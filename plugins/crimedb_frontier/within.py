@@ -10,7 +10,7 @@ import crimedb
 from crimedb import Booleans, Integers, Numbers
 from crimedb_frontier import errors, frontier
 from crimedb_frontier.areas import Areas
-from crimedb_frontier.sample import Sample
+from crimedb_frontier.sample import Sample, orthogonalized
 
 # How much the distances may grow or shrink over the whole panel, as a logarithm.
 MOST_DECAY = 4.0
@@ -158,7 +158,7 @@ def _solve(sample: Sample, varies: Booleans, g: Numbers, clusters: Integers | No
         exogenous = [n for n in sample.exogenous if varies[n]]
         lags = sample.instruments - sample.instruments.mean(axis=0)
         lags[areas.ends] = 0
-        z, _ = sample.standardized(
+        z, _ = orthogonalized(
             np.hstack([x[:, exogenous], lags]),
             [*(sample.names[n] for n in exogenous), *sample.instrument_names],
         )
@@ -169,7 +169,7 @@ def _solve(sample: Sample, varies: Booleans, g: Numbers, clusters: Integers | No
     slopes = np.zeros(0)
     if varies.any():
         names = [name for name, kept in zip(sample.names, varies, strict=True) if kept]
-        basis, back = sample.standardized(fitted[:, varies], names)
+        basis, back = orthogonalized(fitted[:, varies], names)
         slopes = back @ (y @ basis / size)
     residuals = y - x[:, varies] @ slopes
     return _Step(g, slopes, fitted[:, varies], residuals, f_statistics)
@@ -182,7 +182,7 @@ def hausman(sample: Sample, robust: bool) -> tuple[float, int]:
     beside them, and those are tested. That is Hausman's contrast, and can't be negative.
     """
     areas, varies = sample.areas, varies_within(sample)
-    x, _ = sample.standardized(sample.x, sample.names)
+    x, _ = orthogonalized(sample.x, sample.names)
     between, _, between_rank, _ = np.linalg.lstsq(areas.means(x), areas.means(sample.y), rcond=1e-8)
     if len(areas) <= between_rank:
         raise crimedb.CannotAnalyzeError("there are no more areas than coefficients; drop terms")

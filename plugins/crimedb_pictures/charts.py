@@ -117,10 +117,10 @@ def time_series(canvas: Canvas, rows: Any, reference: Any = None) -> None:
 
 def coefficients(canvas: Canvas, rows: Any, reference: Any = 0, intercept: bool = False) -> None:
     shown = canvas.all_rows
-    is_term = np.array(columns.texts(shown["label"])) != "Intercept"
+    is_term = np.array(columns.texts(shown["label"])) != crimedb.INTERCEPT
     if not intercept and is_term.any():
         shown = shown.filter(is_term)
-        rows = rows.filter(np.array(columns.texts(rows["label"])) != "Intercept")
+        rows = rows.filter(np.array(columns.texts(rows["label"])) != crimedb.INTERCEPT)
     for color, part, heights, _ in _named_rows(canvas, rows, shown):
         x = _numbers(part, "x")
         if band := _interval(part):

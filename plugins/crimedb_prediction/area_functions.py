@@ -1,5 +1,6 @@
 """The area model: features first, then location."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -140,12 +141,7 @@ def two_step_predictions(
     """
     sample = Sample.read(source, formula, geom, trials)
     held = _cross_validate(sample, folds, learner, seed)
-
-    def on_all_rows(values: Any) -> Any:
-        result = np.full(len(source), None if values.dtype.kind == "U" else np.nan)
-        result[sample.rows] = values
-        return result
-
+    on_all_rows = partial(source.on_all_rows, sample.rows)
     is_left_out = ~np.isin(np.arange(len(source)), sample.rows)
     crimedb.note("Left out: a value of the formula is missing, or trials is 0.", is_left_out)
     predicted = held.step_1 + held.step_2

@@ -61,7 +61,7 @@ class Sample:
             )
         if not np.ptp(outcome):
             raise crimedb.CannotAnalyzeError(f"{name} is constant, so there is nothing to predict")
-        skipped = len(design.terms.get("Intercept", []))
+        skipped = int(design.has_intercept)
 
         def shifted(positions: dict[str, list[int]]) -> dict[str, list[int]]:
             return {key: [n - skipped for n in at] for key, at in positions.items()}
@@ -75,7 +75,9 @@ class Sample:
             weights=weights[kept],
             places=np.empty((len(rows), 0)) if geom is None else geom.cartesian()[rows],
             columns=shifted(design.columns),
-            terms=shifted({key: at for key, at in design.terms.items() if key != "Intercept"}),
+            terms=shifted(
+                {key: at for key, at in design.terms.items() if key != crimedb.INTERCEPT}
+            ),
         )
 
     @property

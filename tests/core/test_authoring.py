@@ -1,6 +1,7 @@
 """The plugin author's commands. `.ci/run` also installs a new plugin with pip."""
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -101,6 +102,26 @@ def test_every_public_name_is_documented():
         if f"`{name}" not in manual and f"crimedb.{name}" not in manual
     ]
     assert undocumented == []
+
+
+@pytest.mark.parametrize(
+    "name", ["Table", "Frame", "Weights", "Space", "Values", "Formula", "Design", "Column", "stats"]
+)
+def test_what_plugins_are_handed_is_documented(name):
+    import crimedb
+
+    page = (ROOT / "docs/plugin-api.md").read_text(encoding="utf-8")
+    owner = getattr(crimedb, name)
+    members = {*vars(owner), *vars(owner).get("__annotations__", ())}
+    if name == "stats":
+        members = {
+            each
+            for each in members
+            if getattr(vars(owner)[each], "__module__", "") == "crimedb.stats"
+        }
+    public = [each for each in members if not each.startswith("_")]
+    assert public
+    assert [each for each in public if not re.search(rf"[`.]{each}\b", page)] == []
 
 
 def test_the_tutorial_shows_the_real_example_in_under_25_lines():
