@@ -43,7 +43,7 @@ from crimedb._errors import (
 from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula, Terms
 from crimedb._formula.scaling import INTERCEPT, standardize
-from crimedb._geometry import Points, Shapes, choose_crs
+from crimedb._geometry import Points, Shapes, choose_crs, single_parts
 from crimedb._hooks import Demo, IncidentLayout, hookimpl
 from crimedb._ids import encode, locate
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
@@ -129,6 +129,7 @@ __all__ = [
     "register",
     "scalar_function",
     "side_connection",
+    "single_parts",
     "standardize",
     "stats",
     "table_function",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crimedb._errors import InputError
-from crimedb._space import PLANAR, Floats, Space, Transform, parse_crs, transformer
+from crimedb._space import PLANAR, Floats, Space, Transform, normal_crs, parse_crs, transformer
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,17 @@ class Shapes:
         return Shapes(shapely.transform(self.geometries, transform, interleaved=False), self.space)
 
 
+def single_parts(geometries: NDArray[np.object_]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
+    """The single points, lines and polygons, however deeply nested, and the row of each."""
+    import shapely
+
+    parts, rows = geometries, np.arange(len(geometries))
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts, wholes = shapely.get_parts(parts, return_index=True)
+        rows = rows[wholes]
+    return parts, rows
+
+
 def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | Shapes]:
     """Bring geometry columns, by argument name, into the CRS of the first."""
     systems = {name: column.space.crs for name, column in columns.items()}
@@ -121,9 +132,8 @@ def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:
 
 def choose_crs(what: str, stored: str | None, option: str | None) -> str | None:
     """The CRS of a file's geometry: its own, or else the user's, which must not contradict it."""
-    if option is None:
+    if (option := normal_crs(option)) is None:
         return stored
-    option = PLANAR if option.lower() == PLANAR else option
     check_crs_option(option, {what: stored})
     if stored or option == PLANAR:
         return stored or option

@@ -16,7 +16,7 @@ from crimedb._declare.parameters import REQUIRED, TableParameter
 from crimedb._declare.tables import Frame
 from crimedb._errors import CannotAnalyzeError, InputError
 from crimedb._jobs import Note
-from crimedb._space import PLANAR
+from crimedb._space import normal_crs
 from crimedb._weights import Weights, weights_among, weights_from_edges
 
 Selections = dict[str, Selection]
@@ -101,7 +101,7 @@ class _Call:
         crs = (
             chosen.pop(CRS_OPTION.name) if any(p is CRS_OPTION for p in function.options) else None
         )
-        crs = PLANAR if crs and crs.lower() == PLANAR else crs
+        crs = normal_crs(crs)
         self.inputs = {
             table.name: Input(table, function.columns_of(table), columns, crs)
             for table, columns in zip(

@@ -22,7 +22,7 @@ from crimedb._declare.query import PREFIX
 from crimedb._errors import InputError, counted
 from crimedb._files import write_whole
 from crimedb._geometry import check_crs_option
-from crimedb._space import PLANAR, parse_crs
+from crimedb._space import PLANAR, normal_crs, parse_crs
 from crimedb._sql import identifier, literal
 
 VIEW = f"{PREFIX}exported"
@@ -217,7 +217,7 @@ def export(query: str, path: Path, crs: str | None, db: str, read_only: bool) ->
 
 def _systems(result: duckdb.DuckDBPyRelation, crs: str | None, is_needed: bool) -> dict[str, str]:
     own = geometry_columns(result)
-    crs = PLANAR if crs and crs.lower() == PLANAR else crs
+    crs = normal_crs(crs)
     if crs and own:
         check_crs_option(crs, own)
     if is_needed and not crs and (bare := [name for name in own if not own[name]]):

@@ -48,10 +48,7 @@ class AreaIndex:
 
 
 def _single_polygons(areas: NDArray[np.object_]) -> tuple[NDArray[np.object_], Integers]:
-    parts, owners = areas, np.arange(len(areas))
-    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
-        parts, wholes = shapely.get_parts(parts, return_index=True)
-        owners = owners[wholes]
+    parts, owners = crimedb.single_parts(areas)
     kept = (shapely.get_dimensions(parts) == 2) & ~shapely.is_empty(parts)
     return parts[kept], owners[kept]
 

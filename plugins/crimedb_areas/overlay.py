@@ -98,10 +98,5 @@ def _mended(polygons: Polygons) -> Polygons:
 
 
 def _area(polygons: Polygons, space: crimedb.Space) -> Floats:
-    """Square metres: the area in the CRS's units, times the scale at the centroid."""
-    area = shapely.area(polygons)
-    has_area = area > 0
-    x, y = shapely.get_coordinates(shapely.centroid(polygons[has_area])).T
-    if space.crs is not None:
-        area[has_area] *= space.local_scale(x, y).prod(axis=1)
-    return np.asarray(area)
+    """Only shares of areas matter, so without a CRS any unit will do."""
+    return space.area(polygons) if space.crs is not None else np.asarray(shapely.area(polygons))

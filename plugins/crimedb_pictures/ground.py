@@ -31,8 +31,8 @@ def fitting_projection(space: crimedb.Space, x: Floats, y: Floats) -> Projection
     """The data's own where it is true to scale, else an equal-area one centred on these points."""
     import pyproj
 
-    if space.cartesian(x[:1], y[:1]).shape[1] == 2:
-        return Projection(lambda x, y: tuple(space.cartesian(x, y).T))
+    if space.is_flat:
+        return Projection(space.to_plane)
 
     def towards(target: str) -> Any:
         return pyproj.Transformer.from_crs(space.crs, target, always_xy=True).transform
@@ -88,10 +88,7 @@ def is_grid(geometries: Any) -> bool:
 
 def path(geometries: Any) -> tuple[Path, crimedb.Integers]:
     """One path through all these polygons or lines, and how many pieces of it each one has."""
-    parts, owners = geometries, np.arange(len(geometries))
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, within = shapely.get_parts(parts, return_index=True)
-        owners = owners[within]
+    parts, owners = crimedb.single_parts(geometries)
     dimensions = shapely.get_dimensions(parts)
     # A hole is left unfilled only if it winds against its shell.
     rings, within = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)

@@ -131,9 +131,7 @@ def _details(tooltip: crimedb.Values) -> dict[str, Any]:
 
 def _refuse_points(shapes: Any) -> None:
     """Among other shapes, points are not gathered, so their exact places would be published."""
-    while (shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION).any():
-        shapes = shapely.get_parts(shapes)
-    if not shapely.get_dimensions(shapes).all():
+    if not shapely.get_dimensions(crimedb.single_parts(shapes)[0]).all():
         raise crimedb.InputError(
             "geom mixes points with other shapes, so suppress_small can't hide where they lie; "
             "map ST_Centroid(geom), or give the areas as outlines"
