@@ -1,6 +1,5 @@
 """The declarations."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -42,46 +41,17 @@ def count_in_areas(
             calls AS (SELECT ST_Point(-81 + i / 50, 35 + i % 7 / 5) AS geom FROM range(200) t(i))
         FROM count_in_areas(counties, geom, calls, geom, crs := 'EPSG:4326')
     """
+
+    def build(rows: Any) -> Any:
+        from crimedb_areas import locating
+
+        return locating.build_lookup(rows)
+
     shapes = counting.numbered_shapes(areas, area_geom)
     return crimedb.Query(
         counting.query(areas, shapes, points, geom, overlapping),
-        lookup=crimedb.Lookup(f"SELECT DISTINCT shape, wkb FROM ({shapes})", _index),
+        lookup=crimedb.Lookup(f"SELECT DISTINCT shape, wkb FROM ({shapes})", build),
     )
-
-
-def _index(shapes: Any) -> Callable[..., Any]:
-    import pyarrow as pa
-
-    from crimedb_areas.locating import AreaIndex
-
-    if not len(shapes):
-        raise crimedb.InputError("areas has no rows with an area_geom; check the table")
-    index = AreaIndex(_polygons("area_geom", _decoded(shapes.sort_by("shape")["wkb"])))
-
-    def find(x: crimedb.Numbers, y: crimedb.Numbers) -> Any:
-        starts, found = index.locate(x, y)
-        return pa.ListArray.from_arrays(starts, found + 1, mask=pa.array(np.isnan(x) | np.isnan(y)))
-
-    return find
-
-
-def _decoded(wkb: Any) -> Any:
-    import shapely
-
-    return shapely.from_wkb(wkb.to_numpy(), on_invalid="fix")
-
-
-def _polygons(argument: str, shapes: Any) -> Any:
-    import shapely
-
-    if len(others := shapes[shapely.get_dimensions(shapes) != 2]):
-        raise crimedb.InputError(
-            f"{argument} must hold polygons, not a {others[0].geom_type}; check the order of the "
-            "arguments, or give it an area with ST_Buffer"
-        )
-    if not np.isfinite(shapely.bounds(shapes)).all():
-        raise crimedb.InputError(f"{argument} has infinite coordinates; check its CRS")
-    return shapes
 
 
 class Cells(crimedb.Summary, notes=False):
@@ -115,8 +85,9 @@ def make_grid(
         import shapely
 
         from crimedb_areas import grids
+        from crimedb_areas.shapes import decoded
 
-        shapes = _decoded(reduced["wkb"].drop_null())
+        shapes = decoded(reduced["wkb"].drop_null())
         if not len(shapes):
             raise crimedb.CannotAnalyzeError(
                 "geom is missing in every row of source; check the column"
@@ -187,12 +158,13 @@ def areal_interpolate(
         FROM areal_interpolate(murders, geom, murders, cells, geom)
     """
     from crimedb_areas import overlay
+    from crimedb_areas.shapes import polygons
 
     if population is not None and target_population is not None:
         raise crimedb.InputError("give population or target_population, of the smaller areas")
     pieces = overlay.Pieces.between(
-        _polygons("geom", geom.geometries),
-        _polygons("target_geom", target_geom.geometries),
+        polygons("geom", geom.geometries),
+        polygons("target_geom", target_geom.geometries),
         geom.space,
     )
     if not len(pieces.area):

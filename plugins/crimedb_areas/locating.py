@@ -5,13 +5,16 @@ strips, so a ray from the point is tested only against the few edges at its heig
 grid remembers the answer for each tile that no edge crosses, which spares most points even that.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
 import crimedb
+from crimedb_areas import shapes
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -24,6 +27,19 @@ MOST_ENTRIES = 20_000_000
 # A point this close to an edge, relative to the coordinates, is on it but for rounding.
 ROUNDING = 1e-14
 LEAST_EXTENT = 1e-100
+
+
+def build_lookup(rows: Any) -> Callable[..., Any]:
+    """From the numbered shapes, a function that lists the numbers around each point."""
+    if not len(rows):
+        raise crimedb.InputError("areas has no rows with an area_geom; check the table")
+    index = AreaIndex(shapes.polygons("area_geom", shapes.decoded(rows.sort_by("shape")["wkb"])))
+
+    def find(x: crimedb.Numbers, y: crimedb.Numbers) -> Any:
+        starts, found = index.locate(x, y)
+        return pa.ListArray.from_arrays(starts, found + 1, mask=pa.array(np.isnan(x) | np.isnan(y)))
+
+    return find
 
 
 class AreaIndex:
