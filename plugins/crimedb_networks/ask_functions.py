@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import crimedb
-from crimedb_networks.declarations import Names
+from crimedb_networks.arguments import Names
 
 
 class Posterior(crimedb.Summary):
@@ -55,17 +55,18 @@ def bbn_query(
         FROM bbn_query(net, 'reported_police',
                        evidence := {sex: 'Female', crime_type: ['Robbery', 'Assault']})
     """
-    from crimedb_networks import arguments, inference
+    from crimedb_networks import inference, questions
+    from crimedb_networks.stored import open_network
 
-    net = arguments.open_network(network)
+    net = open_network(network)
     asked = net.find("target", target)
-    findings = arguments.read_evidence(net, asked, evidence)
-    posterior, ignored = arguments.answer(net, asked, findings)
+    findings = questions.read_evidence(net, asked, evidence)
+    posterior, ignored = questions.answer(net, asked, findings)
     return Posterior(
         state=np.array(net.variables[asked].states, dtype=object),
         probability=posterior,
         baseline=inference.joint(net, [asked]),
-        ignored_evidence=arguments.on_each_row(ignored, len(posterior)),
+        ignored_evidence=questions.on_each_row(ignored, len(posterior)),
     )
 
 
@@ -91,14 +92,15 @@ def bbn_explain(
              net AS (FROM bbn_learn(survey, weight := weight))
         FROM bbn_explain(net, 'reported_police', {sex: 'Male', area: 'City', injury: 'Yes'})
     """
-    from crimedb_networks import arguments, inference
+    from crimedb_networks import inference, questions
+    from crimedb_networks.stored import open_network
 
-    net = arguments.open_network(network)
+    net = open_network(network)
     asked = net.find("target", target)
-    findings = arguments.read_evidence(net, asked, evidence)
+    findings = questions.read_evidence(net, asked, evidence)
     if not findings:
         raise crimedb.InputError("evidence is empty; give a variable a state")
-    posterior, ignored = arguments.answer(net, asked, findings)
+    posterior, ignored = questions.answer(net, asked, findings)
     without, alone = np.empty((2, len(findings), len(posterior)))
     for place, (variable, states) in enumerate(findings.items()):
         others = {at: each for at, each in findings.items() if at != variable}
@@ -109,14 +111,14 @@ def bbn_explain(
     if state is None:
         shown, moved = int(np.argmax(posterior - inference.joint(net, [asked]))), distance
     else:
-        shown = arguments.find_state("state", net.variables[asked], state)
+        shown = questions.find_state("state", net.variables[asked], state)
         moved = np.abs(posterior - without)[:, shown]
     ranks = np.argsort(-moved, kind="stable")
     variables = np.array(list(findings))[ranks].tolist()
     return Influence(
         rank=np.arange(len(ranks)) + 1,
         variable=np.array([net.names[at] for at in variables], dtype=object),
-        value=np.array([arguments.describe(net, findings, at) for at in variables], dtype=object),
+        value=np.array([questions.describe(net, findings, at) for at in variables], dtype=object),
         state=np.full(len(ranks), net.variables[asked].states[shown], dtype=object),
         probability=np.full(len(ranks), posterior[shown]),
         without=without[ranks, shown],
@@ -148,11 +150,12 @@ def bbn_predict(network: crimedb.Models, source: crimedb.Frame, target: str) -> 
     """
     import pyarrow as pa
 
-    from crimedb_networks import arguments, inference
+    from crimedb_networks import inference, questions
+    from crimedb_networks.stored import open_network
 
-    net = arguments.open_network(network)
+    net = open_network(network)
     asked = net.find("target", target)
-    codes = arguments.evidence_by_row(net, asked, source)
+    codes = questions.evidence_by_row(net, asked, source)
     posterior = inference.posteriors(net, asked, codes, len(source))
     is_impossible = np.isnan(posterior[:, 0])
     crimedb.note("The network gives this row's evidence a probability of 0.", is_impossible)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import crimedb
-from crimedb_networks.declarations import Names
+from crimedb_networks.arguments import Names
 
 
 class Check(crimedb.Summary):
@@ -59,14 +59,16 @@ def bbn_check(
         FROM bbn_check(net, survey, 'reported_police',
                        evidence := {sex: 'Female', crime_type: 'Assault'}, weight := weight)
     """
-    from crimedb_networks import arguments, validation
+    from crimedb_networks import questions, validation
+    from crimedb_networks.rows import Rows, note_weights
+    from crimedb_networks.stored import open_network
     from crimedb_networks.variables import UNKNOWN
 
-    net, rows = arguments.open_network(network), arguments.Rows(source, weight)
+    net, rows = open_network(network), Rows(source, weight)
     asked = net.find("target", target)
-    findings = arguments.read_evidence(net, asked, evidence)
-    posterior, ignored = arguments.answer(net, asked, findings)
-    arguments.note_weights(net, rows)
+    findings = questions.read_evidence(net, asked, evidence)
+    posterior, ignored = questions.answer(net, asked, findings)
+    note_weights(net, rows)
     fits = np.ones(rows.n, dtype=bool)
     for variable, possible in findings.items():
         fits &= np.isin(rows.states_of(net.variables[variable]), possible)
@@ -90,7 +92,7 @@ def bbn_check(
         ci_low=shares.low,
         ci_high=shares.high,
         agrees=shares.contain(posterior) if shares.n else None,
-        ignored_evidence=arguments.on_each_row(ignored, len(posterior)),
+        ignored_evidence=questions.on_each_row(ignored, len(posterior)),
     )
 
 
@@ -122,11 +124,13 @@ def bbn_validate(
              net AS (FROM bbn_learn(training, weight := weight))
         FROM bbn_validate(net, held_out, weight := weight, queries := 20)
     """
-    from crimedb_networks import arguments, validation
+    from crimedb_networks import validation
+    from crimedb_networks.rows import Rows, complete_rows, note_weights
+    from crimedb_networks.stored import open_network
 
-    net, rows = arguments.open_network(network), arguments.Rows(source, weight)
-    arguments.note_weights(net, rows)
-    tests = validation.Validation(net, *arguments.complete_rows(net, rows))
+    net, rows = open_network(network), Rows(source, weight)
+    note_weights(net, rows)
+    tests = validation.Validation(net, *complete_rows(net, rows))
     shares = list(tests.shares(queries, np.random.default_rng(seed)))
     if len(shares) < queries:
         crimedb.note(f"Only {len(shares)} different queries with enough rows were found.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 import crimedb
-from crimedb_networks.declarations import (
+from crimedb_networks.arguments import (
     Bins,
     Count,
     Edges,
@@ -72,7 +72,8 @@ def bbn_learn(
         WITH survey AS (FROM demo_data('simulated_victims'))
         FROM bbn_learn(survey, weight := weight)
     """
-    from crimedb_networks.arguments import Rows, network_row
+    from crimedb_networks.rows import Rows
+    from crimedb_networks.stored import network_row
     from crimedb_networks.training import Training
 
     data = Training(Rows(source, weight), required, target, max_states=max_states, bins=bins)
@@ -110,7 +111,8 @@ def bbn_fit(
              edges(parent, child) AS (VALUES ('sex', 'offender'), ('weapon', 'injury'))
         FROM bbn_fit(survey, edges)
     """
-    from crimedb_networks.arguments import Rows, network_row
+    from crimedb_networks.rows import Rows
+    from crimedb_networks.stored import network_row
     from crimedb_networks.training import Training
 
     rows = Rows(source, weight)
@@ -138,7 +140,8 @@ def bbn_update(
         FROM bbn_update(net, later, weight := weight)
     """
     from crimedb_networks import training
-    from crimedb_networks.arguments import Rows, network_row, open_network
+    from crimedb_networks.rows import Rows
+    from crimedb_networks.stored import network_row, open_network
 
     net, rows = open_network(network), Rows(source, weight)
     if not net.n:
@@ -196,7 +199,7 @@ def bbn_bootstrap(
         WITH survey AS (FROM demo_data('simulated_victims'))
         FROM bbn_bootstrap(survey, replicates := 5, restarts := 0, weight := weight)
     """
-    from crimedb_networks.arguments import Rows
+    from crimedb_networks.rows import Rows
     from crimedb_networks.training import Training
 
     climbs = replicates * (restarts or 0)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import crimedb
-from crimedb_networks.declarations import NetworkRow
+from crimedb_networks.arguments import NetworkRow
 
 MAX_DRAWN = 50_000_000
 
@@ -59,7 +59,7 @@ def bbn_edges(network: crimedb.Models) -> Strengths:
         FROM bbn_edges(net)
     """
     from crimedb_networks import strength
-    from crimedb_networks.arguments import open_network
+    from crimedb_networks.stored import open_network
 
     net = open_network(network)
     bits, gains = strength.of_edges(net)
@@ -87,7 +87,7 @@ def bbn_tables(network: crimedb.Models, variable: str | None = None) -> Cells:
     """
     import pyarrow as pa
 
-    from crimedb_networks.arguments import open_network
+    from crimedb_networks.stored import open_network
 
     net, parts = open_network(network), []
     for child in range(len(net.names)) if variable is None else [net.find("variable", variable)]:
@@ -124,8 +124,8 @@ def bbn_markov_blanket(network: crimedb.Models, target: str) -> Blanket:
              net AS (FROM bbn_learn(survey, weight := weight))
         FROM bbn_markov_blanket(net, 'reported_police')
     """
-    from crimedb_networks.arguments import open_network
     from crimedb_networks.graphs import markov_blanket
+    from crimedb_networks.stored import open_network
 
     net = open_network(network)
     roles = markov_blanket(net.parents, net.find("target", target))
@@ -156,7 +156,7 @@ def bbn_sample(
     """
     import pyarrow as pa
 
-    from crimedb_networks.arguments import open_network
+    from crimedb_networks.stored import open_network
 
     net = open_network(network)
     remedy = "draw fewer at a time, each time with another seed"
@@ -186,7 +186,7 @@ def read_bif(path: crimedb.InputPath) -> NetworkRow:
         FROM read_bif('victims.xml')
     """
     from crimedb_networks import bif
-    from crimedb_networks.arguments import network_row
+    from crimedb_networks.stored import network_row
 
     return network_row(bif.read(path))
 
@@ -207,7 +207,7 @@ def write_bif(network: crimedb.Models, path: crimedb.OutputPath) -> WrittenNetwo
         FROM write_bif(net, 'victims.xml')
     """
     from crimedb_networks import bif
-    from crimedb_networks.arguments import open_network
+    from crimedb_networks.stored import open_network
 
     net = open_network(network)
     bif.write(net, path)

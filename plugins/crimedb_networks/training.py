@@ -7,12 +7,12 @@ import numpy as np
 
 import crimedb
 from crimedb_networks import survey
-from crimedb_networks.arguments import Rows
+from crimedb_networks.arguments import Edges
 from crimedb_networks.counting import Codes, Sample
-from crimedb_networks.declarations import Edges
 from crimedb_networks.graphs import Rules, mask_of, refuse_cycle
 from crimedb_networks.learning import Search
 from crimedb_networks.network import Network, check_tables, find_variable
+from crimedb_networks.rows import Rows
 from crimedb_networks.scores import Score
 from crimedb_networks.variables import MAX_STATES, Variable, few
 
