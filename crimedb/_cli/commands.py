@@ -17,18 +17,15 @@ from crimedb._cli.map import map_command
 from crimedb._cli.options import (
     database_option,
     format_option,
-    opened,
-    piped_text,
     read_only_option,
-    read_script,
     scheduler_option,
     script_argument,
     set_option,
-    set_variables,
 )
 from crimedb._cli.plugins import plugin
 from crimedb._cli.report import report
 from crimedb._cli.shell import Quit, Shell
+from crimedb._cli.startup import opened, piped_text, read_script, set_variables
 from crimedb._errors import Error, explain
 
 INTERRUPTED = 130

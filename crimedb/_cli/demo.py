@@ -11,9 +11,10 @@ from pathlib import Path
 import click
 import duckdb
 
-from crimedb._cli.options import database_option, opened, output_option, scheduler_option
+from crimedb._cli.options import database_option, output_option, scheduler_option
 from crimedb._cli.report import render
 from crimedb._cli.shell import Shell
+from crimedb._cli.startup import opened
 from crimedb._files import write_whole
 from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal

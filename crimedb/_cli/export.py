@@ -11,13 +11,9 @@ import duckdb
 
 from crimedb._cli import excel, formulas
 from crimedb._cli.execution import Runner, stored
-from crimedb._cli.options import (
-    database_option,
-    geometry_columns,
-    opened,
-    output_option,
-    read_only_option,
-)
+from crimedb._cli.options import database_option, output_option, read_only_option
+from crimedb._cli.output import geometry_columns
+from crimedb._cli.startup import opened
 from crimedb._declare.query import PREFIX
 from crimedb._errors import InputError, counted
 from crimedb._files import write_whole

@@ -7,7 +7,7 @@ import duckdb
 
 from crimedb._cli.appending import append_rows
 from crimedb._cli.execution import Runner
-from crimedb._cli.options import opened
+from crimedb._cli.startup import opened
 from crimedb._errors import counted
 from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal

@@ -9,14 +9,9 @@ import duckdb
 
 from crimedb._cli import output
 from crimedb._cli.execution import Runner, stored
-from crimedb._cli.options import (
-    database_option,
-    geometry_columns,
-    opened,
-    output_option,
-    read_only_option,
-    scheduler_option,
-)
+from crimedb._cli.options import database_option, output_option, read_only_option, scheduler_option
+from crimedb._cli.output import geometry_columns
+from crimedb._cli.startup import opened
 from crimedb._errors import InputError
 from crimedb._sql import identifier, literal
 

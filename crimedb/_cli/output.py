@@ -69,6 +69,16 @@ def _distinct(names: Sequence[str]) -> Iterator[str]:
         yield name
 
 
+def geometry_columns(result: duckdb.DuckDBPyRelation) -> dict[str, str | None]:
+    """Each geometry column's name and CRS."""
+    found = (re.fullmatch(r"(?s)GEOMETRY(?:\('(.*)'\))?", str(kind)) for kind in result.types)
+    return {
+        name: match[1] and match[1].replace("''", "'")
+        for name, match in zip(result.columns, found, strict=True)
+        if match
+    }
+
+
 def fetch(result: duckdb.DuckDBPyRelation) -> Iterator[Row]:
     def rows(batch: list[Row]) -> Iterator[Row]:
         while batch:

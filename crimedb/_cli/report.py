@@ -10,16 +10,14 @@ from crimedb._cli import markers, output, report_html
 from crimedb._cli.execution import Runner, stored
 from crimedb._cli.options import (
     database_option,
-    opened,
     output_option,
     read_only_option,
-    read_script,
     scheduler_option,
     script_argument,
     set_option,
-    set_variables,
 )
 from crimedb._cli.shell import Shell
+from crimedb._cli.startup import opened, read_script, set_variables
 from crimedb._errors import InputError
 from crimedb._files import write_whole
 from crimedb._script import Statement
