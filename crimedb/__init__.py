@@ -44,9 +44,10 @@ from crimedb._files import read_text, write_whole
 from crimedb._formula.formula import Design, Formula, Terms
 from crimedb._formula.scaling import INTERCEPT, standardize
 from crimedb._geometry import Points, Shapes, choose_crs, single_parts
-from crimedb._hooks import Demo, IncidentLayout, hookimpl
+from crimedb._hooks import Demo, hookimpl
 from crimedb._ids import encode, locate
 from crimedb._jobs import checkpoint, kernel, note, parallel_map, side_connection
+from crimedb._layouts import IncidentLayout
 from crimedb._models import Model, Models, model_columns
 from crimedb._pictures import Canvas, Picture
 from crimedb._sessions import contributions
