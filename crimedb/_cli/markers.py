@@ -1,6 +1,7 @@
 """The comment lines, such as `@map(geom, rate)`, that say how a report shows a result."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crimedb._errors import InputError
@@ -32,9 +33,9 @@ def find(comment: str) -> list[Marker]:
     ]
 
 
-def refuse_misplaced(script: str) -> None:
+def refuse_misplaced(script: str, names: Iterable[str]) -> None:
     """A marker beside its query would be passed over, and show the rows that it was to hide."""
-    beside = rf"(?im)^[ \t]*(?!--)\S.*?--[ \t]*@(map|chart|{TABLE}|{HIDE})\b"
+    beside = rf"(?im)^[ \t]*(?!--)\S.*?--[ \t]*@({'|'.join(names)})\b"
     if found := re.search(beside, script):
         line = script.count("\n", 0, found.start()) + 1
         raise InputError(f"line {line}: @{found[1]} stands beside SQL; put it above the query")

@@ -54,10 +54,16 @@ def render(
     settings: tuple[str, ...] = (),
     prints: bool = False,
 ) -> str:
-    markers.refuse_misplaced(script)
+    markers.refuse_misplaced(script, _marker_names(con))
     reporter = Reporter(con, prints)
     Shell(con, "table", reporter).run_to_end(script, origin)
     return reporter.page.finish(origin, settings, session_of(con).plugins)
+
+
+def _marker_names(con: duckdb.DuckDBPyConnection) -> list[str]:
+    functions = session_of(con).functions
+    savers = [name.removeprefix("save_") for name in functions if name.startswith("save_")]
+    return [*savers, markers.TABLE, markers.HIDE]
 
 
 class Reporter(Runner):
@@ -105,10 +111,9 @@ class Reporter(Runner):
             print(output.table(rows) if shows_table else "\n".join(lines), flush=True)
 
     def _check(self, marker: markers.Marker) -> None:
-        functions = session_of(self.con).functions
-        if f"save_{marker.name}" not in functions:
-            known = [name.removeprefix("save_") for name in functions if name.startswith("save_")]
-            choices = ", ".join(f"@{name}" for name in [*known, markers.TABLE, markers.HIDE])
+        known = _marker_names(self.con)
+        if marker.name not in known:
+            choices = ", ".join(f"@{name}" for name in known)
             raise InputError(f"there is no marker @{marker.name}; choose from {choices}")
         if not (marker.call.startswith("(") and marker.call.endswith(")")):
             raise InputError(

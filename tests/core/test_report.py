@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pytest
 from click.testing import CliRunner
 
 import crimedb
 from crimedb._cli import main
+from crimedb._cli.report import render
 
 SCRIPT = """-- Thefts & <b>robberies</b>
 --
@@ -156,3 +158,20 @@ def test_the_map_command_finds_the_geometry_and_reads_a_closed_database():
     assert "All thefts: suppressed" in drawn and "All thefts: 4" not in drawn
     assert "gives no geometry" in invoke("map", "SELECT 1", *common).output
     assert "--geom" in invoke("map", "SELECT *, shape AS two FROM t", *common).output
+
+
+def test_a_plugins_marker_beside_sql_is_refused():
+    @crimedb.table_function
+    def save_sketch(source: crimedb.Relation) -> crimedb.Query[Any]:
+        """Draw nothing.
+
+        Example:
+            FROM save_sketch(t)
+        """
+        return crimedb.Query(f"FROM {source}")
+
+    with (
+        crimedb.connect(plugins=[save_sketch]) as con,
+        pytest.raises(crimedb.InputError, match="@sketch stands beside SQL"),
+    ):
+        render(con, "SELECT 1 AS victims; -- @sketch(victims)", "")
