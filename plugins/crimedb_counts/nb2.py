@@ -189,7 +189,7 @@ def maximize(
             scaled[width, width] -= gradient[width]
             is_concave = _solve(scaled, gradient, width + (alpha > 0), step)
             if not is_concave:
-                if alpha == 0 or not _solve(scaled, gradient, width + (alpha < 0), step):
+                if alpha == 0 or not _solve(scaled, gradient, width, step):
                     return loglik, information, np.inf
                 step[width] = math.copysign(1.0, gradient[width])
             decrement = 0.0
