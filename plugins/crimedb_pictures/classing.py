@@ -33,6 +33,8 @@ NO_CLASS = -1
 NATURAL_BREAKS_SAMPLE = 400
 ZERO_CLASS_SHARE = 0.05
 LONG_TAIL = 20
+# A least value under this share of its class's top, as in the tail of a density, is shown as 0.
+NEGLIGIBLE = 1e-3
 # How far from the middle of a diverging palette its colours lie.
 PALEST, DEEPEST = 0.11, 0.43
 
@@ -216,14 +218,17 @@ def _ranges(bounds: list[float], known: crimedb.Numbers, is_whole: bool) -> list
     labels = []
     for number, (start, end) in enumerate(pairwise([*starts, len(known)])):
         low, high = bounds[number : number + 2]
+        above = ""
         if end > start and known[start] == known[end - 1] and (is_whole or known[start] == low):
             low = high = known[start]
         elif is_whole:
             low, high = math.ceil(low), math.ceil(high) - (number < len(starts) - 1)
         else:
+            if 0 < low < NEGLIGIBLE * high and low == known[known > 0][0]:
+                low, above = 0, "over " * bool(number)
             low, high = _outward(low, digits, ROUND_FLOOR), _outward(high, digits, ROUND_CEILING)
         ends = dict.fromkeys(number_text(each, digits) for each in (low, high))
-        labels.append((" to " if bounds[0] < 0 else " \N{EN DASH} ").join(ends))
+        labels.append(above + (" to " if bounds[0] < 0 else " \N{EN DASH} ").join(ends))
     return labels
 
 

@@ -19,6 +19,7 @@ VALUES = st.lists(st.integers(-50, 5000), min_size=1) | st.lists(
 
 
 def bounds(label):
+    label = label.removeprefix("over ")
     ends = re.split(" to | \N{EN DASH} ", label.replace(",", "").replace("\N{MINUS SIGN}", "-"))
     return float(ends[0]), float(ends[-1])
 
@@ -100,3 +101,11 @@ def test_each_point_falls_in_its_hexagon():
     cells = ground.hexagons(*ground.nearest_hexagon(x, y, 200), 200)
     assert shapely.intersects_xy(cells, x, y).all()
     assert shapely.area(cells) == pytest.approx(200**2 * 3**0.5 / 2)
+
+
+def test_the_far_tail_of_a_density_reads_as_zero():
+    values = np.array([1.52e-8, *np.linspace(0.5, 99.5, 30)])
+    style = Style("equal_interval", 3)
+    assert of_numbers(values, style).labels[-1] == "0 \N{EN DASH} 30"
+    with_zeros = of_numbers(np.append(values, [0] * 9), style)
+    assert with_zeros.labels[-2:] == ["over 0 \N{EN DASH} 50", "0"]
