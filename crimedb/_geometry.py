@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from crimedb._errors import InputError
 from crimedb._space import PLANAR, Floats, Space, Transform, normal_crs, parse_crs, transformer
+
+POINT_WKB = np.dtype([("order", "u1"), ("type", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Points:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Points:
         return Points(self.x[rows], self.y[rows], self.space)
+
+    def in_space(self, space: Space) -> Points:
+        return Points(self.x, self.y, space)
 
     def is_missing(self) -> NDArray[np.bool_]:
         missing = np.isnan(self.x)
@@ -50,8 +56,28 @@ class Shapes:
     geometries: NDArray[np.object_]
     space: Space
 
+    @staticmethod
+    def from_wkb(wkb: Any, space: Space) -> Shapes:
+        """Read an Arrow array."""
+        import shapely
+
+        if (points := _plain_points(wkb, space)) is not None:
+            return _PointShapes(points)
+        # "fix" closes rings that were left open, which GEOS would otherwise refuse to read.
+        with np.errstate(invalid="ignore"):
+            geometries = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="fix")
+        return Shapes(geometries, space)
+
+    @property
+    def points(self) -> Points | None:
+        """The same as `Points`, if they were read as plain points. This makes no `geometries`."""
+        return None
+
     def __len__(self) -> int:
         return len(self.geometries)
+
+    def in_space(self, space: Space) -> Shapes:
+        return Shapes(self.geometries, space)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Shapes:
         return Shapes(self.geometries[rows], self.space)
@@ -76,6 +102,63 @@ class Shapes:
         import shapely
 
         return Shapes(shapely.transform(self.geometries, transform, interleaved=False), self.space)
+
+
+class _PointShapes(Shapes):
+    """Plain points. Shapely's objects cost 20 times their memory, so they are made on demand."""
+
+    _points: Points
+
+    def __init__(self, points: Points) -> None:
+        vars(self).update(_points=points, space=points.space)
+
+    @cached_property
+    def geometries(self) -> NDArray[np.object_]:
+        import shapely
+
+        geometries = shapely.points(self._points.x, self._points.y)
+        geometries[self.is_missing()] = None
+        return np.asarray(geometries)
+
+    @property
+    def points(self) -> Points:
+        return self._points
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    def in_space(self, space: Space) -> Shapes:
+        return _PointShapes(self._points.in_space(space))
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Shapes:
+        return _PointShapes(self._points.take(rows))
+
+    def is_missing(self) -> NDArray[np.bool_]:
+        return self._points.is_missing()
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        x, y, is_known = self._points.x, self._points.y, ~self.is_missing()
+        return (x, y) if is_known.all() else (x[is_known], y[is_known])
+
+
+def _plain_points(wkb: Any, space: Space) -> Points | None:
+    """The coordinates, if every row is NULL or a finite point in two dimensions."""
+    import pyarrow as pa
+
+    try:
+        known = wkb.drop_null().cast(pa.binary(POINT_WKB.itemsize))
+    except pa.ArrowInvalid:
+        return None
+    if not len(known):
+        return None
+    read = np.frombuffer(known.buffers()[1], POINT_WKB)[known.offset :][: len(known)]
+    is_plain = (read["order"] == 1) & (read["type"] == 1)
+    if not (is_plain.all() and np.isfinite(read["x"]).all() and np.isfinite(read["y"]).all()):
+        return None
+    x, y = np.full((2, len(wkb)), np.nan)
+    is_known = np.asarray(wkb.is_valid())
+    x[is_known], y[is_known] = read["x"], read["y"]
+    return Points(x, y, space)
 
 
 def single_parts(geometries: NDArray[np.object_]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
@@ -114,7 +197,7 @@ def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | S
         return x, y
 
     space = Space(first, target, coordinates)
-    return {name: replace(column, space=space) for name, column in moved.items()}
+    return {name: column.in_space(space) for name, column in moved.items()}
 
 
 def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:
