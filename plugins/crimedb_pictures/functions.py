@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 import crimedb
+from crimedb_pictures.small_counts import DEFAULT_THRESHOLD, is_small, read_threshold
 
-DEFAULT_THRESHOLD = 5
 Optional = Annotated[crimedb.Values, crimedb.KeepMissing]
 Counts = Annotated[crimedb.Numbers, crimedb.KeepMissing, crimedb.Range(at_least=0)]
 
@@ -93,7 +93,7 @@ def save_map(
     from crimedb_pictures import classing, maps, sheet, subjects
 
     sheet.check_format(path)
-    threshold = _threshold(suppress_small, count)
+    threshold = read_threshold(suppress_small, count)
     subject = subjects.prepare(geom, value, label, tooltip, by, count, threshold, combine, legend)
     if scheme == "auto":
         scheme = classing.fitting_scheme(subject.values, subject.is_grid)
@@ -104,20 +104,6 @@ def save_map(
         maps.draw(page, subject, style, outlines.geom if outlines else None, scale_bar)
     n_dropped = source.n_dropped + subject.n_dropped
     return SavedPicture(path=str(path), n=len(source) - subject.n_dropped, n_dropped=n_dropped)
-
-
-def _threshold(given: Any, count: Any) -> int | None:
-    if given is None or given is False:
-        if count is not None:
-            raise crimedb.InputError("count is only for suppress_small; add suppress_small := 5")
-        return None
-    if given is True:
-        return DEFAULT_THRESHOLD
-    if not isinstance(given, int) or given < 1:
-        raise crimedb.InputError(
-            f"suppress_small must be true or a whole number, at least 1, not {given!r}"
-        )
-    return given
 
 
 @crimedb.table_function
@@ -206,10 +192,6 @@ def chart_kinds() -> ChartKinds:
         needs=np.array([needs(each) for each in pictures], dtype=object),
         options=np.array([", ".join(each.options) for each in pictures], dtype=object),
     )
-
-
-def is_small(count: Any, threshold: Any) -> Any:
-    return (count > 0) & (count < threshold)
 
 
 @crimedb.scalar_function

@@ -16,6 +16,7 @@ Floats = crimedb.Numbers
 WORLD_DEGREES = 75
 HEXAGONS_ACROSS = 90
 POINTS_PER_HEXAGON = 4
+BLOCK = 50_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,21 @@ def nearest_hexagon(x: Floats, y: Floats, width: float) -> tuple[Any, Any]:
     to_even, to_odd = ((across - i) ** 2 + 3 * (up - j) ** 2 for i, j in (even, odd))
     columns, rows = (2 * np.where(to_even <= to_odd, even, odd)).astype(np.int64)
     return columns, rows
+
+
+def occupied_hexagons(panel: Any, x: Floats, y: Floats, width: float) -> tuple[Any, Any]:
+    """Each point's place among the hexagons in use, and the panel, column and row of those."""
+    keys = np.empty((3, len(x)), np.int64)
+    keys[0] = panel
+    for start in range(0, len(x), BLOCK):
+        block = slice(start, start + BLOCK)
+        keys[1:, block] = nearest_hexagon(x[block], y[block], width)
+    lowest = keys.min(axis=1, keepdims=True)
+    keys -= lowest
+    extent = tuple(keys.max(axis=1) + 1)
+    slots = np.ravel_multi_index(tuple(keys), extent)
+    is_used = np.bincount(slots) > 0
+    return (is_used.cumsum() - 1)[slots], np.unravel_index(np.flatnonzero(is_used), extent) + lowest
 
 
 def hexagons(columns: Any, rows: Any, width: float) -> Any:

@@ -9,7 +9,7 @@ import shapely
 
 import crimedb
 from crimedb_pictures import columns, ground, sheet
-from crimedb_pictures.functions import is_small
+from crimedb_pictures.small_counts import is_small
 
 MAX_POINTS = 5_000
 
@@ -67,15 +67,16 @@ def prepare(
     combine: str,
     legend: str | None,
 ) -> Subject:
-    are_points = not shapely.get_dimensions(geom.geometries).any()
-    bounds = shapely.bounds(geom.geometries)
-    rows = _located(bounds, geom.space) if are_points else np.arange(len(geom))
+    are_points = geom.points is not None or not shapely.get_dimensions(geom.geometries).any()
+    size = len(geom)
+    rows = _located(*_corners(geom)) if are_points else np.arange(size)
     if threshold and not are_points:
         _refuse_points(geom.geometries)
         # The rows come in an order that depends on their values, and so could give them away.
         rows = np.argsort(shapely.to_wkb(geom.geometries), kind="stable")
-    x, y = bounds[rows].reshape(-1, 2).T
-    projection = ground.fitting_projection(geom.space, x, y)
+    if not (are_points and len(rows) == size):
+        geom = geom.take(rows)
+    projection = ground.fitting_projection(geom.space, *map(np.ravel, _corners(geom)))
     panels, panel = columns.groups(by.array.take(rows)) if by else ([""], np.zeros_like(rows))
     sheet.check_panels(len(panels))
     array = value.array.take(rows)
@@ -88,7 +89,7 @@ def prepare(
     # A bare NULL, or 1 for points, asks only where the shapes lie.
     is_bare = pa.types.is_null(array.type) or (are_points and (values == 1).all())
     subject = Subject(
-        shapes=geom.geometries[rows],
+        shapes=None,
         projection=projection,
         name="" if is_bare and value.name == "value" else legend or columns.heading(value.name),
         values=values,
@@ -98,25 +99,33 @@ def prepare(
         counts=None if count is None else count[rows],
         labels=label.array.take(rows) if label else None,
         details=_details(tooltip.take(rows)) if tooltip else {},
-        n_dropped=len(geom) - len(rows),
+        n_dropped=size - len(rows),
     )
     if are_points and (threshold or len(rows) > MAX_POINTS):
-        subject = _gathered(subject, combine, legend or "Points")
+        subject = _gathered(subject, geom, combine, legend or "Points")
     else:
-        shapes = projection.of(subject.shapes)
+        shapes = projection.of(geom.geometries)
         _refuse_stacked_areas(shapes, panel)
         subject = replace(subject, shapes=shapes, is_grid=ground.is_grid(shapes))
     return _suppressed(subject, threshold) if threshold else subject
 
 
-def _located(bounds: Any, space: crimedb.Space) -> crimedb.Integers:
+def _corners(geom: crimedb.Shapes) -> tuple[Any, Any]:
+    """Each row's least and greatest x, and the same for y. A plain point has one of each."""
+    if geom.points is not None:
+        return geom.points.x[:, None], geom.points.y[:, None]
+    bounds = shapely.bounds(geom.geometries)
+    return bounds[:, ::2], bounds[:, 1::2]
+
+
+def _located(x: Any, y: Any) -> crimedb.Integers:
     """Police files give (0, 0) for an unknown place, and it would shrink a city to a dot."""
-    is_unknown = ~bounds.any(axis=1)
+    is_unknown = ~(x.any(axis=1) | y.any(axis=1))
     if is_unknown.all() or not is_unknown.any():
-        return np.arange(len(bounds))
-    others = bounds[~is_unknown, :2]
-    if np.abs(others).min(axis=0).max() <= np.ptp(others, axis=0).max():
-        return np.arange(len(bounds))
+        return np.arange(len(x))
+    others = np.array([x[~is_unknown, 0], y[~is_unknown, 0]])
+    if np.abs(others).min(axis=1).max() <= np.ptp(others, axis=1).max():
+        return np.arange(len(x))
     crimedb.note("Points at (0, 0), far from all others, are not on the map.")
     return np.flatnonzero(~is_unknown)
 
@@ -152,16 +161,15 @@ def _refuse_stacked_areas(shapes: Any, panel: crimedb.Integers) -> None:
         )
 
 
-def _gathered(points: Subject, combine: str, noun: str) -> Subject:
+def _gathered(points: Subject, geom: crimedb.Shapes, combine: str, noun: str) -> Subject:
     """Hexagons in place of the points, of which nothing else is kept."""
-    places, owners = shapely.get_coordinates(points.shapes, return_index=True)
-    x, y = points.projection.apply(*places.T)
+    # A row can hold several points.
+    owners: Any = slice(None)
+    if geom.points is None:
+        owners = shapely.get_coordinates(geom.geometries, return_index=True)[1]
+    x, y = points.projection.apply(*geom.coordinates())
     width = ground.hexagon_width(x, y, len(points.panels))
-    keys = np.stack([points.panel[owners], *ground.nearest_hexagon(x, y, width)])
-    lowest = keys.min(axis=1, keepdims=True)
-    extent = tuple(np.ptp(keys, axis=1) + 1)
-    cells, cell = np.unique(np.ravel_multi_index(tuple(keys - lowest), extent), return_inverse=True)
-    panel, column, row = np.unravel_index(cells, extent) + lowest
+    cell, (panel, column, row) = ground.occupied_hexagons(points.panel[owners], x, y, width)
 
     given = points.values[owners]
     is_known = ~np.isnan(given) | (not points.name)
