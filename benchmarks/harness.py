@@ -1,16 +1,21 @@
 """What a case is, and how it is timed."""
 
 import gc
+import importlib
+import pkgutil
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 
+from benchmarks import cases
+
 MIN_ROUNDS, MAX_ROUNDS = 3, 15
 SECONDS_PER_CASE = 10
+HEADER = "| Job | Peer | Peer's time | crimedb | Ratio | Target |\n|---|---|--:|--:|--:|---|"
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,23 @@ def case(
 def query(con: duckdb.DuckDBPyConnection, sql: str) -> Callable[[], Any]:
     """Our side is timed from SQL text to fetched Arrow."""
     return lambda: con.execute(sql).to_arrow_table()
+
+
+def rows(words: Sequence[str], scale: float) -> Iterator[tuple[str, bool]]:
+    """Each case's line of Markdown, and whether its target is met."""
+    for module in pkgutil.iter_modules(cases.__path__, f"{cases.__name__}."):
+        importlib.import_module(module.name)
+    for chosen in CASES:
+        if words and not any(word.lower() in chosen.job.lower() for word in words):
+            continue
+        timing = measure(chosen, scale)
+        allowance = f" + {chosen.allowance * 1000:.0f} ms" if chosen.allowance else ""
+        target = f"{chosen.target:.2g}x{allowance}".removeprefix("infx + ")
+        line = (
+            f"| {chosen.job} | {chosen.peer} | {timing.peer:.3f} s | {timing.ours:.3f} s "
+            f"| {timing.peer / timing.ours:.2f}x | {target}, {'met' if timing.met else 'MISSED'} |"
+        )
+        yield line, timing.met
 
 
 def measure(chosen: Case, scale: float) -> Timing:

@@ -1,7 +1,7 @@
 """Time one call in new processes."""
 
 import os
-import resource
+import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -78,7 +78,9 @@ def _run(call: str, folder: Path) -> Run:
     sql = _best(lambda: backend.con.execute(calls.as_sql(call)).to_arrow_table())
     ibis = _best(lambda: backend.to_pyarrow(calls.as_ibis(call, backend, tables)))
     backend.disconnect()
-    return Run(sql, ibis, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    # Not getrusage, whose peak a new process inherits from its parent.
+    [peak] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return Run(sql, ibis, int(peak) / 1024)
 
 
 def _best(work: Callable[[], Any]) -> float:

@@ -3,8 +3,6 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.sweep import calls, inputs, measuring
@@ -17,14 +15,14 @@ HEADER = """\
 
 def rows(words: Sequence[str]) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it keeps to the limits on compiling."""
+    chosen = [call for call in calls.CALLS if not words or any(word in call for word in words)]
+    if not chosen:
+        return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # A new process inherits its parent's peak memory, so this one must stay small.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(build, folder).result()
-        for call in calls.CALLS:
-            if not words or any(word in call for word in words):
-                yield row(call, folder)
+        build(folder)
+        for call in chosen:
+            yield row(call, folder)
 
 
 def build(folder: Path) -> None:

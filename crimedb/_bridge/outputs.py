@@ -1,5 +1,7 @@
 """Check what a function returned, and turn it into the Arrow that its UDF gives back."""
 
+import atexit
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,6 +27,10 @@ ARROW_TYPES = {
 }
 Inputs = Mapping[str, Input]
 Selections = Mapping[str, Selection]
+
+# Arrow's threads free an answer after its query has ended, and abort the process if they ask for
+# the GIL once Python is shutting down (apache/arrow#36389). There is no way to wait for them.
+atexit.register(time.sleep, 0.02)
 
 
 def from_result(
