@@ -16,6 +16,7 @@ from benchmarks.sweep import calls
 SCALES = (1, 10)
 # A quick call is repeated for this long, and its best time counts.
 SECONDS_OF_REPEATS = 0.3
+QUIET = "SET enable_progress_bar = false"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def _first_call(call: str, folder: Path) -> float:
 
     os.chdir(folder / "1")
     with crimedb.connect("sweep.duckdb", read_only=True) as con:
+        con.execute(QUIET)
         sql = calls.as_sql(calls.at_scale(call, 1))
         return _seconds(lambda: con.execute(sql).to_arrow_table())
 
@@ -74,8 +76,10 @@ def _run(call: str, folder: Path) -> Run:
 
     os.chdir(folder)
     backend = crimedb.ibis.connect("sweep.duckdb", read_only=True)
+    backend.con.execute(QUIET)
     tables = set(backend.list_tables())
-    sql = _best(lambda: backend.con.execute(calls.as_sql(call)).to_arrow_table())
+    # The first run also reads the tables from disk.
+    sql = _best(lambda: backend.con.execute(calls.as_sql(call)).to_arrow_table(), least=2)
     ibis = _best(lambda: backend.to_pyarrow(calls.as_ibis(call, backend, tables)))
     backend.disconnect()
     # Not getrusage, whose peak a new process inherits from its parent.
@@ -83,8 +87,8 @@ def _run(call: str, folder: Path) -> Run:
     return Run(sql, ibis, int(peak) / 1024)
 
 
-def _best(work: Callable[[], Any]) -> float:
-    times = [_seconds(work)]
+def _best(work: Callable[[], Any], least: int = 1) -> float:
+    times = [_seconds(work) for _ in range(least)]
     while sum(times) < SECONDS_OF_REPEATS:
         times.append(_seconds(work))
     return min(times)
