@@ -129,22 +129,23 @@ def _shapes(wkb: Any, space: Space) -> Shapes:
 
 
 def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) -> Points:
-    given_x, given_y = (packed[field(column, part)].values for part in ("values", "y"))
-    wide = packed[field(column, "wide")]
-    x, y = (
-        each.to_numpy(zero_copy_only=False, writable=wide.is_valid) for each in (given_x, given_y)
-    )
-    if wide.is_valid:
-        import shapely
+    """SQL has found the centres, and sends the geometry of the rows for which it found none."""
+    given = [packed[field(column, part)].values for part in ("values", "y")]
+    x, y = (each.to_numpy(zero_copy_only=False) for each in given)
+    if not given[0].null_count or not (rest := packed[field(column, "rest")].values).drop_null():
+        return Points(x, y, space)
+    import shapely
 
-        shapes = _shapes(wide.values, space)
-        centres = shapely.get_coordinates(shapely.centroid(shapes.geometries))
-        if space.is_geographic:
-            eastward = shapes.transformed(lambda x, y: (x % 360, y)).geometries
-            west, _, east, _ = shapely.bounds(eastward).T
-            crosses = east - west < 180
-            centres[crosses] = shapely.get_coordinates(shapely.centroid(eastward[crosses]))
-            centres[crosses, 0] = (centres[crosses, 0] + 180) % 360 - 180
-        rows = np.asarray(given_x.is_null()) & np.asarray(given_y.is_valid())
-        x[rows], y[rows] = centres.T
+    shapes = _shapes(rest, space)
+    is_shape = ~shapes.is_missing()
+    shapes = shapes.take(np.flatnonzero(is_shape))
+    centres = shapely.get_coordinates(shapely.centroid(shapes.geometries))
+    if space.is_geographic:
+        eastward = shapes.transformed(lambda x, y: (x % 360, y)).geometries
+        west, _, east, _ = shapely.bounds(eastward).T
+        crosses = east - west < 180
+        centres[crosses] = shapely.get_coordinates(shapely.centroid(eastward[crosses]))
+        centres[crosses, 0] = (centres[crosses, 0] + 180) % 360 - 180
+    rows = np.flatnonzero(given[0].is_null())[is_shape]
+    x[rows], y[rows] = centres.T
     return Points(x, y, space)

@@ -121,18 +121,16 @@ def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
     fields[field(column, "crs")] = f"ST_CRS(any_value({converted}) FILTER (false))"
     if column.kind is SHAPE:
         return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB){if_given}"}
-    # A shape that seems to span half the globe may only cross the date line.
+    # A shape that seems to span half the globe may only cross the date line: Python decides.
     is_wide = (
         f"ST_XMax({converted}) - ST_XMin({converted}) > 180 "
         f"AND ST_XMin({converted}) >= -180 AND ST_XMax({converted}) <= 180.001"
     )
     # The length of a flat point is quicker to test than the type.
     is_point = f"octet_length(ST_AsWKB({converted})) = {POINT_BYTES}"
-    is_wide = f"if({is_point}, false, coalesce({is_wide}, false))"
-    centre = f"if({is_point}, {converted}, ST_Centroid({converted}))"
+    centre = f"if({is_point}, {converted}, if({is_wide}, NULL, ST_Centroid({converted})))"
     return fields | {
-        # A row with a y but no x is the next of the wide shapes.
-        field(column): f"list(if({is_wide}, NULL, ST_X({centre}))){if_given}",
+        field(column): f"list(ST_X({centre})){if_given}",
         field(column, "y"): f"list(ST_Y({centre})){if_given}",
-        field(column, "wide"): f"list(ST_AsWKB({converted})::BLOB) FILTER ({is_wide})",
+        field(column, "rest"): f"list(ST_AsWKB({converted})::BLOB) FILTER (ST_X({centre}) IS NULL)",
     }
