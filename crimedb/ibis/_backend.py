@@ -1,9 +1,10 @@
 """Ibis's DuckDB backend, offline and at ease with geometry that has a CRS."""
 
+import contextlib
 import os
 import re
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -176,6 +177,45 @@ class Backend(DuckDBBackend):
             f"AS SELECT {', '.join(columns)} FROM ({self.compile(table)})"
         )
         return self.table(name, database=("temp", "main") if temp else database)
+
+    def insert(
+        self, name: str, /, obj: Any, *, database: Any = None, overwrite: bool = False
+    ) -> None:
+        """Insert rows, as Ibis does, but overwrite a table whole or not at all."""
+        if not overwrite:
+            super().insert(name, obj, database=database)
+            return
+        source = obj if isinstance(obj, ibis.Table) else ibis.memtable(obj)
+        self._run_pre_execute_hooks(source)
+        catalog, db = self._to_catalog_db_tuple(self._to_sqlglot_table(database))
+        query = self._build_insert_from_table(target=name, source=source, db=db, catalog=catalog)
+        target = query.this.this.sql(self.dialect)
+        columns = ", ".join(identifier(each.name) for each in query.this.expressions)
+        # The new rows are set aside first, since they may be computed from the old ones.
+        staged = ibis.util.gen_name("new_rows")
+        with self._transaction():
+            self.con.execute(
+                f"CREATE TEMP TABLE {staged} AS SELECT {columns} FROM {target} LIMIT 0"
+            )
+            self.con.execute(f"INSERT INTO {staged} {query.expression.sql(self.dialect)}")
+            self.con.execute(f"TRUNCATE {target}")
+            self.con.execute(f"INSERT INTO {target} BY NAME FROM {staged}")
+            self.con.execute(f"DROP TABLE {staged}")
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """A transaction of our own, unless the user has begun one, which a BEGIN would abort."""
+        first, second = (self.con.execute("SELECT txid_current()").fetchall() for _ in range(2))
+        if first == second:
+            yield
+            return
+        self.con.begin()
+        try:
+            yield
+        except BaseException:
+            self.con.rollback()
+            raise
+        self.con.commit()
 
     def _build_insert_from_table(self, **arguments: Any) -> Any:
         return super()._build_insert_from_table(**self._labelled_as_target(**arguments))

@@ -187,6 +187,28 @@ def test_a_file_read_by_spatial_works_throughout(backend, tmp_path):
     assert backend.create_table("blank", schema=table.schema()).schema() == table.schema()
 
 
+@pytest.mark.parametrize("new", [{"a": ["x"]}, {"a": [3, 3]}, {"a": [3], "b": [4], "c": [5]}])
+def test_a_failed_insert_leaves_the_rows_that_it_would_overwrite(backend, new):
+    backend.raw_sql("CREATE OR REPLACE TABLE kept (a INTEGER PRIMARY KEY, b INTEGER DEFAULT 9)")
+    backend.insert("kept", {"a": [1, 2]})
+    with pytest.raises(duckdb.Error):
+        backend.insert("kept", new, overwrite=True)
+    assert backend.raw_sql("FROM kept").fetchall() == [(1, 9), (2, 9)]
+    assert backend.list_tables(like="new_rows") == []
+
+
+def test_rows_are_overwritten_from_their_own_table_and_in_the_user_s_transaction(backend):
+    backend.raw_sql("CREATE OR REPLACE TABLE kept (a INTEGER PRIMARY KEY, b INTEGER DEFAULT 9)")
+    backend.insert("kept", {"a": [1, 2], "b": [5, 6]})
+    backend.insert("kept", backend.table("kept").filter(_.a > 1).select("a"), overwrite=True)
+    assert backend.raw_sql("FROM kept").fetchall() == [(2, 9)]
+    backend.raw_sql("BEGIN")
+    backend.insert("kept", {"b": [8], "a": [7]}, database="main", overwrite=True)
+    assert backend.raw_sql("FROM kept").fetchall() == [(7, 8)]
+    backend.raw_sql("ROLLBACK")
+    assert backend.raw_sql("FROM kept").fetchall() == [(2, 9)]
+
+
 def test_tables_are_overwritten_whole_or_not_at_all_and_dropped(backend, panel, w):
     backend.create_table("result", pa.table({"old": [1]}))
     with pytest.raises(Exception, match="duplicate values"):
@@ -256,6 +278,7 @@ def test_both_names_of_longitude_and_latitude_go_into_one_table(backend, old, ne
         return backend.sql(f"SELECT {id} AS id, ST_SetCRS(ST_Point({id}, 50), '{crs}') AS {name}")
 
     table = backend.create_table("spots", spot(1, old), overwrite=True)
+    backend.insert("spots", spot(1, new), overwrite=True)
     backend.insert("spots", spot(2, new))
     backend.insert("spots", spot(3, new, "by_position"))
     backend.insert("spots", spot(4, new).execute())
