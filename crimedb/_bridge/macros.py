@@ -21,6 +21,8 @@ ABSENT = f"{PREFIX}absent"
 # A UDF's exception would reach the user with a traceback, so errors come back as data. The lambda
 # in _crimedb_answer keeps the UDF from being called once for each mention. A date in text must
 # begin with its whole year, since DuckDB reads 15/03/24 as a day in the year 15.
+# In _crimedb_rows_of, naming the drivers keeps GDAL from following a pointer to another file. And
+# DuckDB guesses a CSV file's order of dates from 20,480 rows, so one of those must prove the guess.
 HELPERS = r"""
 CREATE OR REPLACE TEMP MACRO _crimedb_answer(answer) AS list_transform(
     [answer], lambda a: if(a['error'] IS NULL, a['value'], error(a['error'])))[1];
@@ -29,9 +31,26 @@ CREATE OR REPLACE TEMP MACRO _crimedb_unquoted(x, message) AS
 CREATE OR REPLACE TEMP MACRO _crimedb_storable(x, message) AS if(
     regexp_matches(typeof(x), '^(STRUCT|TUPLE)') AND starts_with(x::VARCHAR, '('),
     error(message), x);
-CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS
-    if(regexp_matches(x, '(?i)\.(shp|gpkg|geojson|fgb)$'), 'FROM ST_Read', 'FROM query_table')
-    || '(' || chr(39) || replace(x, chr(39), repeat(chr(39), 2)) || chr(39) || ')';
+CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS replace(CASE
+    WHEN regexp_matches(x, '(?i)\.(shp|gpkg|geojson|fgb)$') THEN $$
+        FROM ST_Read(@, allowed_drivers = ['ESRI Shapefile', 'GPKG', 'GeoJSON', 'FlatGeobuf'])$$
+    WHEN regexp_matches(x, '(?i)\.[ct]sv(\.gz|\.zst)?$') THEN $$
+        FROM query_table(@) WHERE (
+            SELECT if(count(*) = 0, true, error(concat(
+                'the order of day, month and year is unclear in ', @, ', as in ', min(example),
+                '; read it with read_table, and give date_format if that asks for it')))
+            FROM (
+                SELECT min(cell) AS example
+                FROM (FROM read_csv(@, all_varchar = true) LIMIT 20480)
+                    UNPIVOT (cell FOR column_name IN (COLUMNS(*)))
+                JOIN (DESCRIBE FROM query_table(@)) USING (column_name)
+                WHERE regexp_matches(column_type, '^(DATE|TIMESTAMP)')
+                    AND regexp_matches(cell, '^\s*\d\d?\D')
+                GROUP BY column_type
+                HAVING NOT bool_or(regexp_matches(cell,
+                    '^\s*((1[3-9]|[23]\d)\D\d\d?\D\d{4}|\d\d?\D(1[3-9]|[23]\d)\D)'))))$$
+    ELSE 'FROM query_table(@)' END,
+    '@', chr(39) || replace(x, chr(39), repeat(chr(39), 2)) || chr(39));
 CREATE OR REPLACE TEMP MACRO _crimedb_missing(x) AS
     x IS NULL OR (typeof(x) IN ('DOUBLE', 'FLOAT') AND isnan(TRY_CAST(x AS DOUBLE)));
 CREATE OR REPLACE TEMP MACRO _crimedb_given_or(x "NULL", other) AS other, (x, other) AS x;

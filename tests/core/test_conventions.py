@@ -1,3 +1,5 @@
+import duckdb
+
 """The rules that every function follows, seen through the built-in ones."""
 
 import math
@@ -33,6 +35,40 @@ class TestArguments:
             f"COPY (FROM demo_data('nc_counties')) TO {path} (FORMAT gdal, DRIVER 'GeoJSON')"
         )
         assert len(rows(con, f"FROM contiguity_weights({path}, fips, geom)")) == 490
+
+    @pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg", "fgb"])
+    def test_a_map_file_s_pointer_to_another_is_not_followed(self, con, tmp_path, suffix):
+        real, pointer = tmp_path / f"real.{suffix}", tmp_path / f"pointer.{suffix}"
+        driver = {"shp": "ESRI Shapefile", "fgb": "FlatGeobuf"}.get(suffix, suffix)
+        con.execute(f"""COPY (SELECT fips, ST_Multi(geom) AS geom FROM demo_data('nc_counties'))
+            TO '{real}' (FORMAT gdal, DRIVER '{driver}')""")
+        pointer.write_text(f"""<OGRVRTDataSource><OGRVRTLayer name="real">
+            <SrcDataSource>{real}</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>""")
+        assert len(rows(con, f"FROM contiguity_weights('{real}', fips, geom)")) == 490
+        with pytest.raises(duckdb.IOException, match="Could not open"):
+            con.execute(f"FROM contiguity_weights('{pointer}', fips, geom)")
+
+    @pytest.mark.parametrize(
+        ("days", "is_clear"),
+        [
+            (["2024-04-03", "2024-04-13"], True),
+            (["03/04/2024", "13/04/2024"], True),
+            (["04/03/24", "04/13/24"], True),
+            (["03/04/2024", "04/04/2024"], False),
+            (["03/04/2024 10:00:00", "04/04/2024 10:00:00"], False),
+            (["03/04/24", "13/04/24"], False),
+        ],
+    )
+    def test_a_csv_file_s_dates_are_not_guessed(self, con, tmp_path, days, is_clear):
+        path = tmp_path / "it's @.csv"
+        path.write_text("day,code\n" + "".join(f"{day},1.2.x\n" for day in days))
+        call = f"audit_join({crimedb.literal(path)}, day, t, id)"
+        query = f"SELECT key FROM {call} WHERE side = 'source'"
+        if is_clear:
+            assert con.execute(query).fetchall() == [("2024-04-03",), ("2024-04-13",)]
+        else:
+            with refused(f"is unclear in .*as in {days[0]}; read it with read_table"):
+                con.execute(query).fetchall()
 
     def test_a_column_is_any_expression(self, con):
         scaled = one(con, "FROM moran(t, id + 0, 3 * v / sum(abs(v)) OVER (), w)")
