@@ -52,9 +52,19 @@ ROW_TALLIES = {
 }
 
 
+def _converted(name: str, kind: str) -> str:
+    value = f"CAST({name} AS {kind})"
+    if kind != "TIMESTAMP":
+        return value
+    # A bare cast would read the text 15/03/24 as a day in the year 15.
+    column = crimedb.Column(name)
+    column.name = name
+    return f"if({column.as_date} IS NULL, NULL, {value})"
+
+
 def query(source: crimedb.Relation) -> str:
     blanks = ", ".join(f"NULL AS {name}" for name in COLUMNS)
-    typed = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in COLUMNS.items())
+    typed = ", ".join(f"{_converted(name, kind)} AS {name}" for name, kind in COLUMNS.items())
     per_row = ", ".join(
         f"""{{tally: '{name}', n: count(*) FILTER ({test}), examples: {_examples(test, shown)}}}"""
         for name, (test, shown) in ROW_TALLIES.items()

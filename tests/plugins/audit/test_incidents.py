@@ -99,3 +99,17 @@ def test_the_known_quirks_of_public_files(module_con, shared, file, expected):
     module_con.execute(f"CREATE OR REPLACE TABLE t AS FROM read_incidents('{shared}/data/{file}')")
     found = audit(module_con)
     assert {name: found.get(name, {}).get("count") for name in expected} == expected
+
+
+@pytest.mark.parametrize("name", ["occurred_at", "occurred_until", "reported_at"])
+def test_a_date_in_text_must_begin_with_its_year(con, name):
+    con.execute(f"CREATE TABLE t AS SELECT 1 AS incident_id, '15/03/24' AS {name}")
+    with refused(f"audit_incidents: {name} must be a date, not '15/03/24'"):
+        audit(con)
+
+
+def test_text_that_begins_with_its_year_keeps_its_time(con):
+    con.execute("""CREATE TABLE t AS FROM (VALUES ('2024-03-15 10:00', '2024-03-15 09:00'),
+        (' ', NULL)) t(occurred_at, reported_at)""")
+    found = {name: row["count"] for name, row in audit(con).items()}
+    assert found == {"missing_date": 1, "reported_before_occurred": 1}
