@@ -1,10 +1,12 @@
 """Copy what DuckDB can't read into files that it can, in a private folder that goes at exit."""
 
+import codecs
 import csv
 import functools
+import glob
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
@@ -18,12 +20,22 @@ SURVEYS = {".sav": "read_sav", ".zsav": "read_sav", ".por": "read_por", ".dta": 
 
 
 @functools.cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="crimedb-")
+def _folder(parent: Path | None) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="crimedb-", dir=parent)
 
 
-def _new_path(suffix: str) -> Path:
-    return Path(_folder().name, uuid.uuid4().hex + suffix)
+def _new_path(suffix: str, parent: Path | None = None) -> Path:
+    if parent:
+        parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(_folder(parent).name)
+    folder.mkdir(mode=0o700, exist_ok=True)  # DuckDB may have cleared its temp_directory.
+    return folder / (uuid.uuid4().hex + suffix)
+
+
+def version(path: Path) -> Hashable:
+    """What differs once a file changes."""
+    status = path.stat()
+    return path, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
 def _once_for_each_version(
@@ -33,8 +45,9 @@ def _once_for_each_version(
     made: dict[object, Path] = {}
 
     def cached(path: Path, /, *options: Options.args, **named: Options.kwargs) -> Path:
-        status = path.stat()
-        key = (path, status.st_mtime_ns, status.st_size, options, *named.items())
+        # A shapefile is several files of one name.
+        parts = filter(Path.is_file, path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        key = (version(path), frozenset(map(version, parts)), options, *named.items())
         if key not in made or not made[key].exists():
             made[key] = copy(path, *options, **named)
         return made[key]
@@ -115,4 +128,31 @@ def survey_as_parquet(path: Path, labels: bool, encoding: str | None) -> Path:
     names = header.distinct_names([*columns, *added])
     copy = _new_path(".parquet")
     pyarrow.parquet.write_table(pa.table([*columns.values(), *added.values()], names), copy)
+    return copy
+
+
+@_once_for_each_version
+def attributes_as_parquet(
+    path: Path, location: str, encoding: str | None, folder: Path | None
+) -> Path:
+    """A shapefile's table, in the encoding that is given, or else that it names, or else UTF-8."""
+    import pyarrow as pa
+    import pyarrow.parquet
+    import pyogrio
+
+    try:
+        codec = encoding and codecs.lookup(encoding).name
+        _, table = pyogrio.read_arrow(
+            location, encoding=codec, read_geometry=False, return_fids=True
+        )
+        table.validate(full=True)
+    except (pa.ArrowInvalid, UnicodeError, LookupError):
+        raise crimedb.InputError(
+            f"{path.name!r} has text that is not {encoding or 'UTF-8'}; give its encoding, such as "
+            "'cp1252'"
+        ) from None
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, OSError) as error:
+        raise crimedb.InputError(f"can't read {path.name!r} ({error}); fetch it again") from None
+    copy = _new_path(".parquet", folder)
+    pyarrow.parquet.write_table(table, copy)
     return copy

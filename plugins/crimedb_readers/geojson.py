@@ -1,6 +1,5 @@
 """Refuse a GeoJSON file of which GDAL would silently read only a part."""
 
-import glob
 import json
 from pathlib import Path
 
@@ -28,9 +27,12 @@ NOT_A_NUMBER = r'"[^"]*"|null|true|false|(?i:-?inf\w*|nan)'
 
 def refuse_skipped_features(con: duckdb.DuckDBPyConnection, path: Path, features: str) -> None:
     """GDAL passes over what it doesn't take for a feature."""
-    [(read, listed)] = con.execute(f"""
+    [(read, listed)] = con.execute(
+        f"""
         SELECT (SELECT count(*) FROM {features}), try(json_array_length(text, '$.features'))
-        FROM {_text(path)}""").fetchall()
+        FROM (SELECT $1 AS text)""",
+        [crimedb.read_text(path)],
+    ).fetchall()
     if listed and read < listed:
         raise crimedb.InputError(
             f"only {read:,} of the {listed:,} features of {path.name!r} can be read; check that "
@@ -47,8 +49,9 @@ def refuse_damaged_geometry(con: duckdb.DuckDBPyConnection, path: Path) -> None:
     # Portals write [null, null] for a point whose place is unknown.
     is_blank = r"""regexp_full_match(coordinates, '[][,]*|null')
         OR (lower(type) = 'point' AND NOT regexp_matches(coordinates, '\d'))"""
-    damaged = con.execute(f"""
-        WITH files AS (SELECT try(from_json(text, {literal(OUTLINE)})) AS file FROM {_text(path)}),
+    damaged = con.execute(
+        f"""
+        WITH files AS (SELECT try(from_json($1, {literal(OUTLINE)})) AS file),
         features AS (
             SELECT unnest(listed, max_depth := 2), generate_subscripts(listed, 1) AS number
             FROM (SELECT coalesce(file.features, [(file.properties, file.geometry)]) AS listed
@@ -62,7 +65,9 @@ def refuse_damaged_geometry(con: duckdb.DuckDBPyConnection, path: Path) -> None:
             regexp_extract(coordinates, {literal(NOT_A_NUMBER)})
         FROM shapes
         WHERE NOT CASE lower(type) {fits} ELSE false END AND NOT ({is_blank})
-        ORDER BY number LIMIT 1""").fetchall()
+        ORDER BY number LIMIT 1""",
+        [crimedb.read_text(path)],
+    ).fetchall()
     for number, properties, kind, stray in damaged:
         if str(kind).lower() not in DEPTHS:
             cause = f"the unknown type of geometry {kind!r}"
@@ -79,8 +84,3 @@ def refuse_damaged_geometry(con: duckdb.DuckDBPyConnection, path: Path) -> None:
 
 def _nested(depth: int) -> str:
     return rf"\[({_nested(depth - 1)},?)*\]" if depth else POSITION
-
-
-def _text(path: Path) -> str:
-    return f"""(SELECT try(ltrim(decode(content), chr(65279))) AS text
-        FROM read_blob({literal(glob.escape(str(path)))}))"""

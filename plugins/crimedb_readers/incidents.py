@@ -51,7 +51,7 @@ def incidents(
 ) -> str:
     dates.check_formats(con, choices.date_formats)
     sources = open_files(con, paths, settings)
-    layouts = [matching.layout_for(source, mapping, settings.crs) for source in sources]
+    layouts = [matching.layout_for(con, source, mapping, settings.crs) for source in sources]
     for source in sources:
         check_every_row(con, source)
     pairs = list(zip(sources, layouts, strict=True))
@@ -153,6 +153,12 @@ def _finished(parsed: str, layout: IncidentLayout) -> str:
         f"{field}_whole": f"coalesce(date_trunc('day', {field}_read) + {time}_read, {field}_read)"
         for field, time in TIME_OF.items()
     }
+    if "occurred_until" not in layout.columns:
+        # An end with no day of its own is the next time that the clock shows it.
+        end = "date_trunc('day', occurred_at_read) + until_time_read"
+        wholes["occurred_until_whole"] = (
+            f"{end} + to_days(({end} < ({wholes['occurred_at_whole']}))::INTEGER)"
+        )
     unread = {
         flag: {
             field: f"({field} IS NOT NULL AND {value} IS NULL)" for field, value in fields.items()

@@ -8,7 +8,7 @@ from typing import Any
 import crimedb
 from crimedb import IncidentLayout
 from crimedb_readers import maps
-from crimedb_readers.sources import Source
+from crimedb_readers.sources import Connection, Source
 
 UNKNOWN = "the mapping alone"
 PLACE = {"x", "y", "geom"}
@@ -16,7 +16,7 @@ EXAMPLE = "{incident_id: 'case_no', offence: 'type', occurred_at: 'date', x: 'lo
 
 
 def layout_for(
-    source: Source, mapping: Mapping[str, Any] | None, crs: str | None
+    con: Connection, source: Source, mapping: Mapping[str, Any] | None, crs: str | None
 ) -> IncidentLayout:
     """The file's layout with the user's mapping laid over it, and one real column a field."""
     known = [_located(each, source) for each in crimedb.contributions("crimedb_incident_layouts")]
@@ -41,11 +41,11 @@ def layout_for(
     _refuse_halves(source, columns)
     own_crs = layout.crs if fitting and not stale & PLACE else None
     if columns.get("geom") in maps.geometry_columns(source.types):
-        own_crs = source.types[str(columns["geom"])][len("GEOMETRY('") : -2].replace("''", "'")
+        own_crs = maps.crs_of(con, source.sql, str(columns["geom"]))
     return replace(
         layout,
         columns=columns,
-        crs=crimedb.choose_crs(repr(source.name), own_crs or None, crs) or maps.LON_LAT,
+        crs=crimedb.choose_crs(repr(source.name), own_crs, crs) or maps.LON_LAT,
         unknown={field: each for field, each in layout.unknown.items() if field not in stale},
         digits={field: each for field, each in layout.digits.items() if field not in stale},
     )
@@ -91,6 +91,8 @@ def _refuse_halves(source: Source, columns: Mapping[str, object]) -> None:
         ("occurred_time", "occurred_at"),
         ("reported_time", "reported_at"),
     ]
+    if "occurred_until" not in columns:
+        pairs.append(("until_time", "occurred_at"))
     for field, partner in pairs:
         if field in columns and partner not in columns:
             raise crimedb.InputError(

@@ -165,10 +165,7 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
     columns = [identifier(name) for name in types]
     sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
     name = next(iter(files)).name
-    states = [
-        (path, path.stat().st_mtime_ns, path.stat().st_size, path == text)
-        for path, text in files.items()
-    ]
+    states = [(copies.version(path), path == text) for path, text in files.items()]
     return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, (dialect, *states))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import crimedb
 from crimedb import identifier, literal
-from crimedb_readers import dates, geojson, maps
+from crimedb_readers import dates, geojson, maps, polygons
 from crimedb_readers.column_types import Choices, typed
 from crimedb_readers.sources import Connection, Settings, column_types, open_files, stacked
 
@@ -33,7 +33,7 @@ def areas(con: Connection, paths: Sequence[Path], settings: Settings) -> str:
         feature = _feature_named(path, [each for each in types if each != name])
         if name and types[name] == "VARCHAR":
             crs = crimedb.choose_crs(repr(path.name), None, settings.crs)
-            unreadable = maps.refusal(feature, f"text in {name} that is not WKT")
+            unreadable = polygons.refusal(feature, f"text in {name} that is not WKT")
             parsed = f"""coalesce(try(ST_GeomFromText({shape})),
                 if({shape} IS NULL, NULL, {unreadable}))"""
             shape = f"ST_SetCRS({parsed}, {literal(crs or '')})"
@@ -48,7 +48,7 @@ def areas(con: Connection, paths: Sequence[Path], settings: Settings) -> str:
         ]
         selected = [*attributes, f"ST_Force2D({shape}) AS geom", f"{feature} AS {FEATURE}"]
         parts.append(f"""(
-            SELECT * EXCLUDE ({FEATURE}) REPLACE ({maps.valid_polygons("geom", FEATURE)} AS geom)
+            SELECT * EXCLUDE ({FEATURE}) REPLACE ({polygons.valid("geom", FEATURE)} AS geom)
             FROM (SELECT {", ".join(selected)} FROM {rows}))""")
     return in_first_crs(con, parts)
 
@@ -71,8 +71,7 @@ def in_first_crs(con: Connection, parts: Sequence[str]) -> str:
     for part in parts:
         for name in maps.geometry_columns(column_types(con, part)):
             column = identifier(name)
-            no_rows = f"(SELECT {column} FROM {part} LIMIT 0)"
-            [(crs,)] = con.execute(f"SELECT ST_CRS({no_rows})").fetchall()
+            crs = maps.crs_of(con, part, name)
             first = systems.setdefault(name.lower(), crs)
             if crs != first and None in (crs, first):
                 raise crimedb.InputError(

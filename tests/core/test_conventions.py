@@ -1,9 +1,8 @@
-import duckdb
-
 """The rules that every function follows, seen through the built-in ones."""
 
 import math
 
+import duckdb
 import numpy as np
 import pytest
 

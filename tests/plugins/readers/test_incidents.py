@@ -182,3 +182,21 @@ def test_the_first_british_files_are_on_the_national_grid(read):
         "Month,Easting,Northing,Location,Crime type\n2011-01,430000,433000,A St,Burglary\n"
     )
     assert (row["geom"], row["offence"]) == ("POINT (430000 433000)", "Burglary")
+
+
+def test_an_end_with_no_day_is_the_next_such_time(read):
+    text = "day,t1,t2\n" + "".join(
+        f"2024-01-31,{times}\n"
+        for times in ("0900,1700", "2200,0630", "0900,0900", "0900,", "0900,?")
+    )
+    found = read(text, "mapping := {occurred_at: 'day', occurred_time: 't1', until_time: 't2'}")
+    assert [(row["occurred_until"], row["flags"][1:]) for row in found] == [
+        (datetime(2024, 1, 31, 17), []),
+        (datetime(2024, 2, 1, 6, 30), []),
+        (datetime(2024, 1, 31, 9), []),
+        (None, []),
+        (None, ["unreadable_time"]),
+    ]
+    assert found[-1]["extra"]["unread"] == "until_time: ?"
+    with refused("a column for until_time but none for occurred_at"):
+        read(text, "mapping := {until_time: 't2'}")

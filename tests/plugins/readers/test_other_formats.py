@@ -2,12 +2,14 @@ import datetime
 import json
 import zipfile
 
+import geopandas
 import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
 import shapely
 
+import crimedb
 from support import column, one, refused, rows
 
 SQUARE = shapely.box(0, 0, 2, 2)
@@ -106,6 +108,56 @@ def test_a_shapefile_in_an_old_encoding(con, tmp_path):
             archive.write(tmp_path / f"a.{suffix}", f"a.{suffix}")
     for name in ("a.shp", "a.zip"):
         assert column(con, f"SELECT name FROM read_areas('{tmp_path}/{name}')") == ["Abaet\u0439"]
+
+
+def write_shapefile(path, name, encoding="utf-8"):
+    path.parent.mkdir(exist_ok=True)
+    plain = path.parents[1] / "plain.shp"
+    geopandas.GeoDataFrame({name: [name]}, geometry=[SQUARE], crs=4326).to_file(
+        plain, encoding=encoding
+    )
+    for part in list(plain.parent.glob("plain.*")):
+        part.rename(path.with_suffix(part.suffix))
+    return path
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("año€", "cp1252"), ("東京", "cp932")])
+def test_a_shapefile_s_names_and_text_are_decoded(con, tmp_path, name, encoding):
+    path = write_shapefile(tmp_path / "new!" / "a.shp", name, encoding)
+    assert rows(con, f"SELECT * EXCLUDE (geom) FROM read_areas('{path}')") == [{name: name}]
+
+
+def test_a_given_encoding_overrules_the_shapefile_s(con, tmp_path):
+    path = write_shapefile(tmp_path / "maps" / "a.shp", "é")
+    assert column(con, f"SELECT #1 FROM read_areas('{path}', encoding := 'latin-1')") == ["Ã©"]
+
+
+def test_a_shapefile_is_read_within_the_allowed_folders_alone(tmp_path):
+    path = write_shapefile(tmp_path / "open" / "a.shp", "name")
+    config = {"allowed_directories": [str(path.parent)], "enable_external_access": False}
+    with crimedb.connect(tmp_path / "a.duckdb", config=config) as con:
+        assert column(con, f"SELECT name FROM read_areas('{path}')") == ["name"]
+        path.with_suffix(".dbf").symlink_to(path.with_suffix(".dbf").rename(tmp_path / "a.dbf"))
+        with refused("closed to this connection"):
+            con.execute(f"FROM read_areas('{path}')")
+
+
+def test_a_shapefile_that_points_to_another_is_refused(con, tmp_path):
+    real = write_shapefile(tmp_path / "maps" / "a.shp", "name")
+    (tmp_path / "b.shp").write_text(f"""<OGRVRTDataSource><OGRVRTLayer name="a">
+        <SrcDataSource>{real}</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>""")
+    with refused("can't read 'b.shp'"):
+        con.execute(f"FROM read_areas('{tmp_path}/b.shp')")
+
+
+def test_geojson_is_utf_8_with_or_without_a_mark(con, tmp_path):
+    path = write_geojson(tmp_path / "a.geojson", SQUARE)
+    text = path.read_text().replace('"n": 0', '"n": "é"')
+    path.write_text(text, encoding="utf-8-sig")
+    assert column(con, f"SELECT n FROM read_areas('{path}')") == ["é"]
+    path.write_text(text, encoding="cp1252")
+    with refused("is not UTF-8 text; save it as UTF-8"):
+        con.execute(f"FROM read_areas('{path}')")
 
 
 def test_a_crs_is_never_contradicted_or_taken_on_trust(con, tmp_path):
