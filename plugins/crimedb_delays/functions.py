@@ -12,7 +12,6 @@ from crimedb_delays.tally import MAX_DAYS, Tally, tally_query
 Days = Annotated[int, crimedb.Range(at_least=0, at_most=MAX_DAYS)]
 Level = Annotated[float, crimedb.Range(above=0, below=1)]
 Unit = Literal["day", "week", "month", "quarter", "year"]
-MONTHS = {"month": 1, "quarter": 3, "year": 12}
 # Shares that differ by less are equal but for rounding.
 ROUNDING = 1e-12
 
@@ -228,56 +227,46 @@ def delay_nowcast(
     """
 
     def finish(tally: Tally) -> Nowcast:
-        from crimedb_delays.nowcast import still_to_come
+        from crimedb_delays.nowcast import Periods, like_the_late, still_to_come
 
-        if obstacle := _obstacle(tally):
+        is_one_day = since is None and _is_one_day(tally)
+        if not is_one_day and (obstacle := _obstacle(tally)):
             raise crimedb.CannotAnalyzeError(obstacle)
-        first, last = np.datetime64(tally.since), np.datetime64(as_of or tally.until)
         span = (tally.as_of - tally.since).days + 1
         crimedb.check_limit(span, MAX_DAYS, "days of history", "correct since or as_of")
-        # By age, so that the latest day comes first.
-        dates = np.datetime64(tally.as_of) - np.arange(span)
-        is_in = dates <= last
-        starts, places = np.unique(_period_start(dates[is_in], unit), return_inverse=True)
-        periods = np.full(span, -1)
-        periods[is_in] = len(starts) - 1 - places
+        periods = Periods.between(tally.since, as_of or tally.until, tally.as_of, unit)
         counts = np.pad(tally.ages, (0, span - len(tally.ages)))
-        law = Law.estimate(tally.delays, tally.ages)
-        to_come = still_to_come(law, counts, periods, tally.whole_longest)[:, ::-1]
-        so_far = np.bincount(places, counts[is_in])
-        is_whole = ~np.isin(starts, _period_start(np.array([first - 1, last + 1]), unit))
+        so_far = periods.total(counts)
+        if is_one_day:
+            to_come = like_the_late(tally.observed[1:].sum())
+        else:
+            law = Law.estimate(tally.delays, tally.ages)
+            to_come = still_to_come(law, counts, periods.of_age, tally.whole_longest)[:, ::-1]
+            if law.gap:
+                crimedb.note(
+                    f"Too few crimes show how common a delay of {law.gap:,} days is, so the total "
+                    "may be too low."
+                )
 
-        crimedb.note("The data covers only a part of this period.", ~is_whole)
+        crimedb.note("The data covers only a part of this period.", ~periods.is_whole)
         crimedb.note("No estimate: no crime was ever reported this soon.", np.isnan(to_come[0]))
         crimedb.note(
             "No crime in the input is this recent; check that the extract covers this period.",
-            starts > np.datetime64(tally.until),
+            periods.starts > np.datetime64(tally.until),
         )
-        if law.gap:
-            crimedb.note(
-                f"Too few crimes show how common a delay of {law.gap:,} days is, so the total may "
-                "be too low."
-            )
         return Nowcast(
-            period_start=starts,
-            reported_so_far=so_far.astype(np.int64),
+            period_start=periods.starts,
+            reported_so_far=so_far,
             expected_total=so_far + to_come[0],
             ci_low=so_far + to_come[1],
             ci_high=so_far + to_come[2],
-            days_covered=np.bincount(places),
-            is_whole=is_whole,
+            days_covered=periods.total(np.ones_like(counts)),
+            is_whole=periods.is_whole,
             n_dropped=tally.n_dropped,
             **_basis(tally),
         )
 
     return tally_query(source, occurred, reported, since, as_of, finish)
-
-
-def _period_start(dates: Any, unit: Unit) -> Any:
-    if unit in MONTHS:
-        months = dates.astype("datetime64[M]")
-        return (months - months.astype(np.int64) % MONTHS[unit]).astype("datetime64[D]")
-    return np.busday_offset(dates, 0, "backward", "Mon") if unit == "week" else dates
 
 
 def _listed(name: str, values: list[Any]) -> list[Any]:
@@ -306,6 +295,8 @@ def _obstacle(tally: Tally) -> str | None:
             "this group is made from the report date, so the late reports of its crimes are in "
             "other groups; group by the date of the crime"
         )
+    if tally.is_by_crime_day and tally.since == tally.as_of:
+        return "in one day's reports the date of a crime fixes its delay; use a longer extract"
     if not len(tally.ages):
         return f"no crime occurred from since ({tally.since}) on; give an earlier since"
     return None
@@ -313,11 +304,12 @@ def _obstacle(tally: Tally) -> str | None:
 
 def _is_one_day(tally: Tally) -> bool:
     """Whether these are a single day's reports, in which every delay can show."""
-    is_one_day = tally.since == tally.as_of and tally.whole_has_late and not tally.is_cohort
+    # Within one day's reports, the day of a crime is its delay.
+    is_by_date = tally.is_cohort or tally.is_by_crime_day
+    is_one_day = tally.since == tally.as_of and tally.whole_has_late and not is_by_date
     if is_one_day:
         crimedb.note(
-            "Among one day's reports. Those of earlier crimes stand in for the ones still to come, "
-            "so there is nothing to correct."
+            "Among one day's reports. Those of earlier crimes stand in for the ones still to come."
         )
     return is_one_day
 

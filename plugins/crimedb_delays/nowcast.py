@@ -1,5 +1,9 @@
 """How many reports are still to come for each period."""
 
+import datetime
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
@@ -7,6 +11,49 @@ from crimedb_delays.law import Counts, Floats, Law
 
 # A day with a smaller share of its reports in says little, and takes its period's daily rate.
 LEAST_SHARE = 0.2
+MONTHS = {"month": 1, "quarter": 3, "year": 12}
+
+
+@dataclass(frozen=True)
+class Periods:
+    """The calendar periods of a nowcast, from the earliest.
+
+    Attributes:
+        of_age: The period of each age in days, counted back from the latest; -1 after it.
+    """
+
+    starts: Any
+    is_whole: Any
+    of_age: Counts
+
+    @classmethod
+    def between(
+        cls, first: datetime.date, last: datetime.date, as_of: datetime.date, unit: str
+    ) -> "Periods":
+        dates = np.datetime64(as_of) - np.arange((as_of - first).days + 1)
+        is_in = dates <= np.datetime64(last)
+        starts, places = np.unique(_period_start(dates[is_in], unit), return_inverse=True)
+        of_age = np.full(len(dates), -1)
+        of_age[is_in] = len(starts) - 1 - places
+        outside = np.array([np.datetime64(first) - 1, np.datetime64(last) + 1])
+        return cls(starts, ~np.isin(starts, _period_start(outside, unit)), of_age)
+
+    def total(self, by_age: Counts) -> Counts:
+        is_in = self.of_age >= 0
+        return np.bincount(self.of_age[is_in], by_age[is_in])[::-1].astype(np.int64)
+
+
+def _period_start(dates: Any, unit: str) -> Any:
+    if unit in MONTHS:
+        months = dates.astype("datetime64[M]")
+        return (months - months.astype(np.int64) % MONTHS[unit]).astype("datetime64[D]")
+    return np.busday_offset(dates, 0, "backward", "Mon") if unit == "week" else dates
+
+
+def like_the_late(late: int) -> Floats:
+    """As `still_to_come`, for a single day: as many are due as it had reports of earlier crimes."""
+    mean = np.array([float(late)])
+    return np.array([mean, _quantile(0.025, mean, mean), _quantile(0.975, mean + 0.5, mean + 0.5)])
 
 
 def still_to_come(law: Law, counts: Counts, periods: Counts, whole_longest: int) -> Floats:

@@ -69,7 +69,7 @@ def _tally_sql(dates: str, is_grouped: bool, since: Day, as_of: Day) -> str:
         OR reported <= {crimedb.literal(LAST_DAY)} AND reported - occurred < {IMPOSSIBLE_DELAY})"""
     first_day = crimedb.literal(since) if since else edge_sql("reports", is_last=False)
     last_day = crimedb.literal(as_of) if as_of else edge_sql("reports", is_last=True)
-    is_cohort = cohorts.is_cohort_sql("tally") if is_grouped else "false"
+    flags = cohorts.flags_sql("tally") if is_grouped else ""
     return f"""
         WITH dates AS NOT MATERIALIZED ({dates}),
         reports AS MATERIALIZED (
@@ -94,7 +94,7 @@ def _tally_sql(dates: str, is_grouped: bool, since: Day, as_of: Day) -> str:
             UNION ALL
             SELECT grp, as_of - occurred, NULL, 0, 0, n
             FROM occurrences, bounds WHERE occurred >= since)
-        SELECT *, {is_cohort} AS is_cohort
+        SELECT *, {flags}
         FROM {WITH_WHOLE_LAW if is_grouped else "tally"}, bounds, (
             SELECT sum(n_delay * greatest(0, as_of - last_crime - days) / (as_of - since + 1))
                 > {TOO_MANY_MISSED} AS is_cut, max(last_crime) AS last_crime,
@@ -114,6 +114,7 @@ class Tally:
         observed: The delays of all valid rows.
         delays, ages: The delays of the crimes from `since` on, and their ages at `as_of`.
         is_cohort: Whether the group was made from the report date.
+        is_by_crime_day: Whether there are several groups, and no two share a day of crime.
         until: The last day whose crimes the whole input covers.
         whole_has_late: Whether any report in the whole input came after the day of its crime.
         whole_longest: Its longest delay from `since` on.
@@ -129,6 +130,7 @@ class Tally:
     as_of: datetime.date
     until: datetime.date
     is_cohort: bool
+    is_by_crime_day: bool
     whole_has_late: bool
     whole_longest: int
     whole_share: float
@@ -168,7 +170,7 @@ class Tally:
             since=oldest["since"],
             as_of=oldest["as_of"],
             until=oldest["last_crime" if oldest["is_cut"] else "as_of"],
-            is_cohort=oldest["is_cohort"],
+            **{flag: oldest.get(flag, False) for flag in cohorts.FLAGS},
             whole_has_late=oldest["whole_has_late"],
             whole_longest=oldest["whole_longest"] or 0,
             whole_share=1.0 if oldest.get("whole_share") is None else oldest["whole_share"],

@@ -171,6 +171,37 @@ def test_groups_made_from_the_report_date_get_no_corrected_share(con, a_day, by,
     assert (totals[0] > 0) == is_corrected
 
 
+@pytest.mark.parametrize("rare", [[(100, 700)], [(100, 700), (30, 900), (200, 600)]])
+def test_a_rare_kind_with_report_days_to_itself_is_no_cohort(con, rare):
+    days, delays = steady_reports(360, 50)
+    more_days, more_delays = zip(*rare, strict=True)
+    kind = [*np.arange(len(days)) % 3, *[3] * len(rare)]
+    create_reports(con, [*days, *more_days], [*delays, *more_delays], kind=np.array(kind))
+    found = rows(con, "FROM delay_shares(t, o, r, within_days := 0, by := kind) WHERE grp < 3")
+    assert [group["share"] for group in found] == pytest.approx([0.7] * 3, abs=0.03)
+
+
+def test_every_report_day_is_a_cohort_however_quiet(con):
+    create_reports(con, *steady_reports(360, 2))
+    assert column(con, "SELECT count(share) FROM delay_shares(t, o, r, by := r)") == [0]
+
+
+def test_one_days_late_reports_stand_in_for_those_to_come(con):
+    create_reports(con, *steady_reports(1, 3000))
+    found = one(con, "FROM delay_nowcast(t, o, r)")
+    assert found["expected_total"] == column(con, "SELECT count(*) FROM t")[0]
+    late = found["expected_total"] - found["reported_so_far"]
+    assert found["ci_high"] - found["ci_low"] == pytest.approx(3.92 * (2 * late) ** 0.5, rel=0.03)
+
+
+@pytest.mark.parametrize(("by", "shares"), [("o", 0), ("month(o)", 0), ("kind", 3)])
+def test_one_days_reports_give_no_share_by_the_date_of_the_crime(con, by, shares):
+    days, delays = steady_reports(1, 3000)
+    create_reports(con, days, delays, kind=np.arange(len(days)) % 3)
+    query = f"SELECT count(share) FROM delay_shares(t, o, r, within_days := 0, by := {by})"
+    assert column(con, query) == [shares]
+
+
 def test_no_share_where_nothing_links_short_delays_to_long(con):
     create_reports(con, [0, 95, 96], [100, 0, 0])
     found = one(con, "FROM delay_shares(t, o, r, within_days := 1, since := '2021-01-04')")
