@@ -122,11 +122,11 @@ def _largest(
 
 
 def _heaps(tallies: Tallies) -> Iterator[Finding]:
-    if not _count(tallies, "dated"):
+    if not (_count(tallies, "dated") and tallies["calendar"]):
         return
-    days, _ = _days(tallies)
+    [calendar] = tallies["calendar"]
     # An extract of a few days has more or fewer firsts than a year has.
-    span = np.arange(days[0], days[-1] + 1)
+    span = np.arange(np.datetime64(calendar["first_day"]), np.datetime64(calendar["last_day"]) + 1)
     firsts = np.mean(span == span.astype("datetime64[M]")) if len(span) > 1 else 0
     # People round to the hour, so a placeholder must stand out from the other hours.
     has_times = _count(tallies, "heaped_at_midnight") < _count(tallies, "timed")
@@ -141,20 +141,13 @@ def _heaps(tallies: Tallies) -> Iterator[Finding]:
             yield _of_rows(tallies, name, detail)
 
 
-def _days(tallies: Tallies) -> tuple[Any, Any]:
-    rows = sorted(tallies["day"], key=lambda row: row["day"])
-    return np.array([row["day"] for row in rows], "datetime64[D]"), np.array(
-        [row["n"] for row in rows]
-    )
-
-
 def _gaps(tallies: Tallies) -> Iterator[Finding]:
     """Months between the first and last of the usual size. Stray old dates don't widen that."""
-    if not tallies["day"]:
+    if not tallies["calendar"]:
         return
-    days, per_day = _days(tallies)
-    months = days.astype("datetime64[M]")
-    counts = np.bincount((months - months[0]).astype(int), per_day)
+    [calendar] = tallies["calendar"]
+    months = np.array(calendar["months"], "datetime64[M]")
+    counts = np.bincount((months - months.min()).astype(int), calendar["monthly"])
     usual = np.quantile(counts, 0.5, weights=counts, method="inverted_cdf")
     full = np.flatnonzero(counts >= THIN_SHARE * usual)
     span = np.arange(full[0], full[-1] + 1)
@@ -164,7 +157,7 @@ def _gaps(tallies: Tallies) -> Iterator[Finding]:
         ("thin_months", LEAST_FOR_THIN, is_thin, "under a quarter as many"),
     ):
         if usual >= least and (count := int(lacks.sum())):
-            examples = [str(month) for month in months[0] + span[lacks][:EXAMPLES]]
+            examples = [str(month) for month in months.min() + span[lacks][:EXAMPLES]]
             detail = (
                 f"A usual month has {usual:,.0f} rows and these have {cause}; check the export."
             )

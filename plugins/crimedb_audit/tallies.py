@@ -103,14 +103,19 @@ def query(source: crimedb.Relation) -> str:
         HAVING copies > 1 AND coalesce(min(incident_id) <> max(incident_id), true))
     GROUP BY grp
     UNION ALL BY NAME
-    SELECT grp, 'day' AS tally, occurred_at::DATE AS day, count(*) AS n
-    FROM incidents WHERE isfinite(occurred_at) GROUP BY ALL
+    SELECT grp, 'calendar' AS tally, list(month) AS months, list(n) AS monthly,
+        min(first_day) AS first_day, max(last_day) AS last_day
+    FROM (
+        SELECT grp, datediff('month', DATE '1970-01-01', occurred_at) AS month, count(*) AS n,
+            min(occurred_at)::DATE AS first_day, max(occurred_at)::DATE AS last_day
+        FROM incidents WHERE isfinite(occurred_at) GROUP BY ALL)
+    GROUP BY grp
     UNION ALL BY NAME
     SELECT grp, 'area_offence' AS tally, offence, area, max(n) AS n, sum(n) AS size
     FROM points WHERE area IS NOT NULL GROUP BY ALL
     UNION ALL BY NAME
     SELECT grp, 'area' AS tally, area, max(n) AS n, sum(n) AS size,
-        [max((n, concat_ws(' ', x, y)))[2]] AS examples
+        [max(if(n > 1, (n, concat_ws(' ', x, y)), NULL))[2]] AS examples
     FROM (SELECT grp, area, x, y, sum(n) AS n FROM points GROUP BY ALL) GROUP BY grp, area"""
 
 
