@@ -8,7 +8,7 @@ from typing import Any
 import crimedb
 
 
-def parse(text: str) -> dict[str, list[str]]:
+def parse(text: str) -> dict[str, tuple[str, ...]]:
     # An island's line of neighbours is blank or absent, so blank lines carry nothing.
     lines = (
         (number, line.split()) for number, line in enumerate(text.splitlines(), 1) if line.strip()
@@ -18,15 +18,17 @@ def parse(text: str) -> dict[str, list[str]]:
     declared = header[1] if len(header) > 1 and header[0] == "0" else header[0]
     if not declared.isdecimal() or int(declared) == 0:
         raise _malformed(f"line {number} should give the number of areas")
-    neighbors: dict[str, list[str]] = {}
+    # Python's garbage collector would walk over lists again and again as they pile up.
+    neighbors: dict[str, tuple[str, ...]] = {}
     for number, words in lines:
         if len(words) != 2 or not words[1].isdecimal():
             raise _malformed(f"line {number} should give an id and its number of neighbours")
         area, count = words[0], int(words[1])
         if area in neighbors:
             raise _malformed(f"line {number} repeats the area {area}")
-        number, neighbors[area] = next(lines, (number + 1, [])) if count else (number, [])
-        if not len(neighbors[area]) == len(set(neighbors[area])) == count:
+        number, others = next(lines, (number + 1, [])) if count else (number, [])
+        neighbors[area] = tuple(others)
+        if not len(others) == len(set(others)) == count:
             raise _malformed(f"line {number} should list {count} different neighbours of {area}")
     if len(neighbors) != int(declared):
         raise _malformed(f"the header promises {declared} areas and {len(neighbors)} follow")
