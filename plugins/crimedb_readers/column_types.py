@@ -9,9 +9,9 @@ from crimedb_readers import dates, numbers
 from crimedb_readers.sources import (
     Connection,
     Source,
-    check_every_row,
     column_types,
     keep_sample,
+    once,
     stacked,
 )
 
@@ -66,15 +66,11 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
         raise crimedb.InputError(
             f"text names {min(unknown)!r}, which is none of {names}; correct it"
         )
-    rows = _apart_from_total(con, rows, names[0], choices.total_row)
-    # The first rows settle most text columns. The others are checked to the last row.
+    if choices.total_row == "drop":
+        rows = without_total(rows, names[0])
     sample = keep_sample(con, rows)
-    profiles = profile(con, sample, names, choices.date_formats)
-    doubtful = [name for name in names if "text" not in profiles[name].examples]
-    profiles |= profile(con, rows, doubtful, choices.date_formats)
-    if not doubtful:
-        for source in sources:
-            check_every_row(con, source)
+    question = (choices.total_row, *choices.date_formats)
+    profiles = once(sources, question, lambda: _profile_all(con, rows, sample, names, choices))
     unnamed = {name for source in sources for name in source.unnamed}
     separators = {source.separator for source in sources}
     selected = [
@@ -87,15 +83,57 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
     return f"(SELECT {', '.join(selected)} FROM {rows})"
 
 
-def profile(
-    con: Connection, rows: str, names: Sequence[str], date_formats: Sequence[str] = ()
+def _profile_all(
+    con: Connection, rows: str, sample: str, names: Sequence[str], choices: Choices
 ) -> dict[str, Profile]:
-    profiles = {name: Profile() for name in names}
-    if not names:
-        return profiles
-    cells = f"""SELECT DISTINCT unnest({list(range(len(names)))}) AS place,
-        unnest([{", ".join(f"{identifier(name)}::VARCHAR" for name in names)}]) AS cell
-        FROM {rows}"""
+    """The first rows settle most text columns. The others are checked to the last row."""
+    formats = choices.date_formats
+    first = profile(con, sample, [identifier(name) for name in names], formats)
+    profiles = dict(zip(names, first, strict=True))
+    doubtful = {name: own for name, own in profiles.items() if "text" not in own.examples}
+    news = [
+        f"if({_is_no_news(con, sample, identifier(name), own, formats)}, NULL, {identifier(name)})"
+        for name, own in doubtful.items()
+    ]
+    total = f"if({is_total(names[0])}, 'total', NULL)"
+    *later, totals = profile(con, rows, [*news, total], formats)
+    for own, more in zip(doubtful.values(), later, strict=True):
+        own.examples = more.examples | own.examples
+        own.has_times |= more.has_times
+        own.has_bare_number |= more.has_bare_number
+    if totals.examples and choices.total_row is None:
+        _refuse_lone_total(con, rows, names[0])
+    return profiles
+
+
+def _is_no_news(
+    con: Connection, sample: str, cell: str, known: Profile, formats: Sequence[str]
+) -> str:
+    """SQL that quickly passes the cells which could not change how their column is read."""
+    if known.is_numeric and not formats:
+        shown = [mark for mark in ".," if f"fraction {mark}" in known.examples]
+        fraction = rf"([{shown[0]}]\d+)?" if shown else ""
+        return rf"regexp_full_match({cell}, '-?(0|[1-9]\d{{0,17}}){fraction}')"
+    if not known.holds_only(DATE_KINDS):
+        return "false"
+    orders = [order for order in dates.OTHER_ORDER if order in known.examples]
+    usual = dates.usual_formats(con, sample, cell, orders[0] if orders else "day_first")
+    settled = [each for each in usual if orders or each.startswith("%Y")]
+    # Until a time of day has been seen, only midnight is no news.
+    moment = dates.in_formats(cell, settled)
+    return f"{moment} IS NOT NULL" if known.has_times else f"({moment})::TIME = '00:00'"
+
+
+def profile(
+    con: Connection, rows: str, columns: Sequence[str], date_formats: Sequence[str] = ()
+) -> list[Profile]:
+    """The profile of each of these SQL expressions."""
+    profiles = [Profile() for _ in columns]
+    values = ", ".join(f"({sql})::VARCHAR AS cell{place}" for place, sql in enumerate(columns))
+    names = ", ".join(f"cell{place}" for place in range(len(columns)))
+    cells = f"""SELECT DISTINCT unnest({list(range(len(columns)))}) AS place,
+        unnest([{names}]) AS cell
+        FROM (SELECT DISTINCT {values} FROM {rows})"""
     kind = rf"""coalesce(
         if({dates.in_formats("cell", date_formats)} IS NOT NULL, 'date', NULL),
         {numbers.kind_of("plain")},
@@ -115,9 +153,9 @@ def profile(
         SELECT place, {kind} AS kind, min(cell), bool_or({has_time}), bool_or({is_bare})
         FROM (SELECT *, {numbers.plain("cell")} AS plain FROM ({cells}) WHERE cell IS NOT NULL)
         GROUP BY place, kind""").fetchall():
-        profiles[names[place]].has_bare_number |= has_bare and found in numbers.KINDS
-        profiles[names[place]].examples[found] = example
-        profiles[names[place]].has_times |= has_times
+        profiles[place].has_bare_number |= has_bare and found in numbers.KINDS
+        profiles[place].examples[found] = example
+        profiles[place].has_times |= has_times
     return profiles
 
 
@@ -129,12 +167,10 @@ def without_total(rows: str, first_column: str) -> str:
     return f"(FROM {rows} WHERE ({is_total(first_column)}) IS NOT TRUE)"
 
 
-def _apart_from_total(con: Connection, rows: str, first: str, total_row: str | None) -> str:
+def _refuse_lone_total(con: Connection, rows: str, first: str) -> None:
     # Where many rows say so, it is one of a column's categories.
-    totals = f"SELECT 1 FROM {rows} WHERE {is_total(first)} LIMIT 2"
-    if total_row is None and len(con.execute(totals).fetchall()) == 1:
+    if len(con.execute(f"SELECT 1 FROM {rows} WHERE {is_total(first)} LIMIT 2").fetchall()) == 1:
         raise crimedb.InputError(TOTAL_ROW)
-    return without_total(rows, first) if total_row == "drop" else rows
 
 
 def _converted(

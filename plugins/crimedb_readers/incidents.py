@@ -1,6 +1,6 @@
 """Turn a police export into the common columns, with flags for what is wrong in each row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,13 @@ from crimedb_readers.sources import (
     Source,
     check_every_row,
     keep_sample,
+    once,
     open_files,
     stacked,
 )
 from crimedb_readers.tables import in_first_crs
 
+MOST_LISTED_IDS = 100_000
 OLDEST = 120
 AGE_GROUPS = {"<18": 17, "18-24": 24, "25-44": 44, "45-64": 64, "65+": OLDEST}
 NOT_TEXT = {*TIME_OF, *TIME_OF.values(), *matching.PLACE, "victim_age"}
@@ -52,19 +54,41 @@ def incidents(
     dates.check_formats(con, choices.date_formats)
     sources = open_files(con, paths, settings)
     layouts = [matching.layout_for(con, source, mapping, settings.crs) for source in sources]
-    for source in sources:
-        check_every_row(con, source)
     pairs = list(zip(sources, layouts, strict=True))
-    ids = [f"(SELECT incident_id FROM {_as_text(s.every_row, s, layout)})" for s, layout in pairs]
-    # A second pass over the ids alone lets the rows stream, which a window would not.
-    repeated = f"""SELECT incident_id FROM {stacked(ids)}
-        WHERE incident_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1"""
+    repeated = _repeated_ids(con, pairs)
     parts = [_finished(_parsed(con, source, layout, choices), layout) for source, layout in pairs]
     return f"""(
         SELECT * EXCLUDE (is_repeated)
             REPLACE (if(is_repeated, list_prepend('repeated_id', flags), flags) AS flags)
         FROM (SELECT *, incident_id IN ({repeated}) AS is_repeated
             FROM {in_first_crs(con, parts)}))"""
+
+
+def _repeated_ids(con: Connection, pairs: Sequence[tuple[Source, IncidentLayout]]) -> str:
+    """A query for them. A pass of their own lets the rows stream, which a window would not."""
+
+    def among(relations: Iterable[str]) -> str:
+        ids = [
+            f"(SELECT incident_id FROM {_as_text(rows, *pair)})"
+            for rows, pair in zip(relations, pairs, strict=True)
+        ]
+        return f"""SELECT incident_id FROM {stacked(ids)}
+            WHERE incident_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1"""
+
+    sources = [source for source, _ in pairs]
+    if all(source.scan and "incident_id" in layout.columns for source, layout in pairs):
+        # Text must be searched for bad lines now in any case, and one pass does both jobs.
+        listed = f"""SELECT count(*), to_json(list(incident_id))
+            FROM ({among(source.sql for source in sources)} LIMIT {MOST_LISTED_IDS + 1})"""
+        [(count, ids)] = once(
+            sources, repr([each for _, each in pairs]), lambda: con.execute(listed).fetchall()
+        )
+        if count <= MOST_LISTED_IDS:
+            return f"""SELECT unnest(from_json({literal(ids or "[]")}, '["VARCHAR"]'))"""
+    else:
+        for source in sources:
+            check_every_row(con, source)
+    return among(source.every_row for source in sources)
 
 
 def _as_text(rows: str, source: Source, layout: IncidentLayout) -> str:

@@ -26,7 +26,7 @@ def located(
     elif is_degrees:
         east, north = _degrees("x"), _degrees("y")
     else:
-        x, y = column_types.profile(con, sample, ["x", "y"]).values()
+        x, y = column_types.profile(con, sample, ["x", "y"])
         name, examples = str(layout.columns.get("x")), x.examples | y.examples
         mark = mark or numbers.choose_mark(name, examples, set(), [source.separator or ","])
         east, north = (numbers.read(each, mark, "DOUBLE") for each in "xy")

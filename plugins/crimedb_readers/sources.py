@@ -4,9 +4,10 @@ import contextlib
 import glob
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import duckdb
 
@@ -15,11 +16,12 @@ from crimedb import identifier, literal
 from crimedb_readers import copies, delimited, maps
 
 Connection = duckdb.DuckDBPyConnection
+Found = TypeVar("Found")
 
 SAMPLE_ROWS = 2000
+REMEMBERED_PASSES = 64
 
-# DuckDB binds a statement more than once.
-_found_sound: set[Hashable] = set()
+_passes: dict[Hashable, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Source:
 
     @property
     def sql(self) -> str:
-        """The rows, less the empty ones of a text file."""
+        """The rows, less the empty ones of a text file. Reading them meets any bad line."""
         has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in self.types)
         return f"(FROM {self.every_row} WHERE {has_value})" if self.separator else self.every_row
 
@@ -102,11 +104,21 @@ def _unreadable(file: str, cause: str) -> str:
     return f"can't read {file} ({details}); mend the file or export it again"
 
 
+def once(sources: Sequence[Source], question: Hashable, answer: Callable[[], Found]) -> Found:
+    """Remember a pass over text files until they change, since a statement is bound repeatedly."""
+    key = (question, *(source.version for source in sources))
+    if (found := _passes.get(key)) is None:
+        if len(_passes) >= REMEMBERED_PASSES:
+            _passes.clear()
+        found = _passes[key] = answer()
+    return cast(Found, found)
+
+
 def check_every_row(con: Connection, source: Source) -> None:
     """Meet a text file's bad line here. In the user's query, DuckDB would advise skipping it."""
-    if source.scan and source.version not in _found_sound:
-        con.execute(f"SELECT count(COLUMNS(*)) FROM {source.scan}").fetchall()
-        _found_sound.add(source.version)
+    if source.scan:
+        every_cell = f"SELECT count(COLUMNS(*)) FROM {source.scan}"
+        once([source], "is sound", lambda: con.execute(every_cell).fetchall())
 
 
 def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> list[Source]:
@@ -128,7 +140,7 @@ def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> li
                 path, settings.sheet, settings.separator, settings.header_row, settings.encoding
             )
             alike.setdefault(dialect, {})[path] = text
-    return sources + [_text(dialect, files) for dialect, files in alike.items()]
+    return sources + [_text(dialect, files, settings) for dialect, files in alike.items()]
 
 
 def keep_sample(con: Connection, query: str) -> str:
@@ -155,7 +167,7 @@ def _typed(con: Connection, path: Path, sql: str, crs: str | None) -> Source:
     return Source(path.name, sql, column_types(con, sql))
 
 
-def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
+def _text(dialect: delimited.Dialect, files: dict[Path, Path], settings: Settings) -> Source:
     types = dict.fromkeys(dialect.names, "VARCHAR")
     scan = f"""read_csv(
         [{", ".join(map(_exactly, files.values()))}], columns = {literal(types)},
@@ -165,8 +177,8 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path]) -> Source:
     columns = [identifier(name) for name in types]
     sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
     name = next(iter(files)).name
-    states = [(copies.version(path), path == text) for path, text in files.items()]
-    return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, (dialect, *states))
+    version = (settings, *map(copies.version, files))
+    return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, version)
 
 
 def trimmed(text: str) -> str:

@@ -200,3 +200,16 @@ def test_an_end_with_no_day_is_the_next_such_time(read):
     assert found[-1]["extra"]["unread"] == "until_time: ?"
     with refused("a column for until_time but none for occurred_at"):
         read(text, "mapping := {until_time: 't2'}")
+
+
+@pytest.mark.parametrize("most_listed", [1, 100])
+def test_repeated_ids_follow_the_file_however_many(module_con, tmp_path, monkeypatch, most_listed):
+    monkeypatch.setattr("crimedb_readers.incidents.MOST_LISTED_IDS", most_listed)
+    path = tmp_path / "export.csv"
+    path.write_text("no,kind\na,x\nb,x\n")
+    module_con.execute(f"""PREPARE repeats AS SELECT incident_id
+        FROM read_incidents('{path}', mapping := {{incident_id: 'no'}})
+        WHERE 'repeated_id' IN flags ORDER BY 1""")
+    assert column(module_con, "EXECUTE repeats") == []
+    path.write_text("no,kind\n7,x\no'\\é,x\n 7 ,x\n,x\n,x\no'\\é,x\nb,x\n", encoding="utf-8")
+    assert column(module_con, "EXECUTE repeats") == ["7", "7", "o'\\é", "o'\\é"]

@@ -45,6 +45,20 @@ def test_a_workbook_is_read_from_its_table(con, tmp_path):
     assert rows(con, f"FROM read_table('{path}', sheet := 'more')") == [{"a": 1, "b": 2}]
 
 
+def test_sheets_with_one_header_have_their_own_types_and_repeats(con, tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "calls.xlsx"
+    sheets = {"first": [1, 1], "second": [0.5, 1]}
+    for name, values in sheets.items():
+        sheet = book.create_sheet(name)
+        for value in ["no", *values]:
+            sheet.append([value, "kind"])
+    book.save(path)
+    for name, values in sheets.items():
+        assert column(con, f"SELECT no FROM read_table('{path}', sheet := '{name}')") == values
+        call = f"read_incidents('{path}', sheet := '{name}', mapping := {{incident_id: 'no'}})"
+        assert column(con, f"SELECT 'repeated_id' IN flags FROM {call}") == [name == "first"] * 2
+
+
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
 def test_a_survey_brings_its_value_labels(con, tmp_path, suffix):
     path = tmp_path / f"survey.{suffix}"

@@ -200,6 +200,7 @@ def test_an_incident_s_place_and_age_are_read_in_those_spellings(module_con, tmp
     [
         "read_incidents({}, mapping := {{offence: 'kind'}})",
         "read_incidents({}, mapping := {{offence: 'kind'}}, encoding := 'ascii')",
+        "read_incidents({}, mapping := {{incident_id: 'kind'}})",
         "read_table({}, total_row := 'keep')",
     ],
 )
@@ -216,3 +217,28 @@ def test_a_bad_line_far_into_a_file_is_named_with_the_remedy(module_con, tmp_pat
         path.write_bytes(sound + line + b"\n")
         with refused(f"read_\\w+: line 210003 of 'long.csv', .*{cause}"):
             rows(module_con, query)
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "kind", "value"),
+    [
+        ("7", "7.5", "DOUBLE", "7.5"),
+        ("7", "007", "VARCHAR", "007"),
+        ("7", "1" * 19, "VARCHAR", "1" * 19),
+        ("7.5", "7,5", "VARCHAR", "7,5"),
+        ("7.5", "NA", "DOUBLE", None),
+        ("(7)", "8", "BIGINT", "8"),
+        ("", "8", "BIGINT", "8"),
+        ("true", "maybe", "VARCHAR", "maybe"),
+        ("2024-01-31", "2024-01-31 10:00", "TIMESTAMP", "2024-01-31 10:00:00"),
+        ("2024-01-31 00:00:00", "2024-01-31 10:00:00", "TIMESTAMP", "2024-01-31 10:00:00"),
+        ("2024-01-31", "2024-02-31", "VARCHAR", "2024-02-31"),
+        ("01/02/2024", "01/13/2024", "DATE", "2024-01-13"),
+        ("01/02/2024", "13/01/2024", "DATE", "2024-01-13"),
+    ],
+)
+def test_one_late_value_counts_as_an_early_one(module_con, tmp_path, usual, late, kind, value):
+    path = tmp_path / "long.csv"
+    path.write_text("place\tcell\n" + f"early\t{usual}\n" * 2500 + f"late\t{late}\n")
+    query = f"SELECT typeof(cell), cell::VARCHAR FROM read_table('{path}') WHERE place = 'late'"
+    assert module_con.execute(query).fetchall() == [(kind, value)]
