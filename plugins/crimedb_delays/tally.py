@@ -161,6 +161,11 @@ class Tally:
                 f"since is {oldest['since']}, as the input has only {oldest['n_strays']:,} stray "
                 "reports before that day."
             )
+        if beyond := n[(lost == "impossible") & (rows["days"].to_numpy() == LATER)].sum():
+            crimedb.note(
+                f"as_of is {oldest['as_of']}, as the input has only {beyond:,} stray reports after "
+                "that day. If their dates are right, give as_of."
+            )
         size = oldest["days"] + 1 if ages.any() else 0
         return cls(
             observed=by_days("n"),

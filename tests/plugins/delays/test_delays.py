@@ -126,6 +126,12 @@ def test_stray_report_dates_move_neither_end(con, a_day, strays):
     assert "stray" in " ".join(rows(con, "FROM delay_shares(t, o, r)")[0]["notes"])
 
 
+def test_a_moved_as_of_is_named_with_its_remedy(con):
+    create_reports(con, [*np.repeat(np.arange(100), 5), 3], [0] * 500 + [600])
+    notes = one(con, "FROM delay_shares(t, o, r, within_days := 1)")["notes"]
+    assert any("as_of is 2021-04-13" in note and "give as_of" in note for note in notes)
+
+
 def test_quiet_weekends_are_not_the_end_of_an_extract(con):
     days = np.repeat(np.arange(1402), np.resize([500, 500, 500, 500, 500, 1, 1], 1402))
     create_reports(con, days, 0 * days)
