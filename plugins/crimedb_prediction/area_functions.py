@@ -175,9 +175,8 @@ def _cross_validate(sample: Sample, folds: Any, learner: Learner, seed: int) -> 
             "from its own area. For a panel, add by := year."
         )
     names: list[str] = ["forest", "boosting"] if learner == "best" else [learner]
-    return two_step.cross_validate(
-        sample, sample.folds(count, seed), names if sample.columns else ["mean"], seed
-    )
+    fold = sample.folds(count, seed, by_row=True)
+    return two_step.cross_validate(sample, fold, names if sample.columns else ["mean"], seed)
 
 
 def _noise_share(shares: Floats, trials: Floats, variance: float) -> float:

@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 MAX_ROWS_FITTED = 100_000_000
 FEWEST_ROWS = 10
+# A point with more rows than this stands for an area, as a centroid or a station house does.
+MOST_ROWS_OF_AN_INCIDENT = 10
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,21 @@ class Sample:
         centered = self.places - self.places.mean(axis=0)
         return np.asarray(centered @ np.linalg.eigh(centered.T @ centered)[1][:, 1:])
 
-    def folds(self, count: int, seed: int, block_size: float | None = None) -> Positions:
-        """Each row's fold: whole squares of `block_size`, or rows with each class spread evenly."""
+    def incidents(self) -> Positions:
+        """A number for each row. A few at one very point share it: they may be one crime."""
+        own = np.arange(len(self.rows))
+        if not self.places.shape[1]:
+            return own
+        _, first, place, sizes = np.unique(
+            self.places, return_index=True, return_inverse=True, return_counts=True, axis=0
+        )
+        leaders = np.where(sizes[place] <= MOST_ROWS_OF_AN_INCIDENT, first[place], own)
+        return np.unique(leaders, return_inverse=True)[1]
+
+    def folds(
+        self, count: int, seed: int, block_size: float | None = None, *, by_row: bool = False
+    ) -> Positions:
+        """Each row's fold: whole squares of `block_size`, or incidents, with even classes."""
         random, size = np.random.default_rng(seed), len(self.rows)
         crimedb.check_limit(
             min(count, size) * size, MAX_ROWS_FITTED, "rows times folds", "ask for fewer folds"
@@ -103,8 +118,12 @@ class Sample:
                 raise crimedb.CannotAnalyzeError(
                     f"folds is {count:,} and only {size:,} rows are complete; ask for fewer"
                 )
-            strata = self.outcome if self.is_binary else np.zeros(size)
-            return np.argsort(np.lexsort((random.random(size), strata))) % count
+            unit = np.arange(size) if by_row else self.incidents()
+            if count > unit.max() + 1:
+                unit = np.arange(size)
+            sizes = np.bincount(unit)
+            strata = np.bincount(unit, self.outcome * self.is_binary) / sizes
+            return np.argsort(np.lexsort((random.random(len(sizes)), sizes, strata)))[unit] % count
         if not self.places.shape[1]:
             raise crimedb.InputError("block_size needs the rows' locations; give geom")
         cells = (self.plane - self.plane.min(axis=0)) // block_size

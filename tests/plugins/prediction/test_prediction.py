@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from crimedb_prediction import held_out, learners, two_step
 from crimedb_prediction.sample import Sample
-from support import create, refused, rows
+from support import create, one, refused, rows
 
 
 def create_rows(con, size, outcome, seed=0):
@@ -199,3 +199,17 @@ def test_wrong_calls_are_explained(module_con, call, message):
     create_rows(module_con, 30, "noise")
     with refused(message):
         rows(module_con, f"FROM {call}")
+
+
+@pytest.mark.parametrize(("points", "victims", "auc"), [(300, 3, 0.5), (20, 45, 1)])
+def test_further_victims_stay_in_one_fold_but_an_areas_events_do_not(con, points, victims, auc):
+    con.execute(f"""
+        CREATE TABLE victims AS
+        SELECT hash(i, 'late') % 2 = 0 AS late, (hash(i, j) % 60)::INTEGER AS age,
+            ST_Point(hash(i, 'x') % 9999, hash(i, 'y') % 9999)::GEOMETRY('EPSG:32618') AS geom
+        FROM range({points}) a(i), range({victims}) b(j)""")
+    arguments = "victims, 'late ~ age', geom := geom, folds := 5"
+    query = f"FROM classify_cv({arguments}, learners := ['forest']) WHERE features = 'place'"
+    assert one(con, query)["auc"] == pytest.approx(auc, abs=0.1)
+    found = one(con, f"FROM feature_importance({arguments}) WHERE feature = 'geom'")
+    assert (found["ci_low"] > 0) == (auc == 1)
