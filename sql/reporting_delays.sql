@@ -102,13 +102,19 @@ FROM months UNPIVOT INCLUDE NULLS (percent FOR estimate IN ("as counted", correc
 
 -- When a victim no longer knows the day, the 1st or the 15th is written down. Such a date is an
 -- effect of a late report and not a cause, so those days stand apart here, and are left out of the
--- event model.
+-- event model. A kind of day with under five crimes counts as an ordinary day, since a blank could
+-- be worked out from the total.
 CREATE TABLE calendar AS
-WITH days AS (
-    SELECT *, CASE WHEN first_or_15th THEN if(day(occurred_at) = 1, 'the 1st', 'the 15th')
-                   ELSE coalesce(special_day, if(public_holiday, 'public holiday', NULL),
-                                 if(weekend, 'weekend', 'weekday')) END AS day
-    FROM crimes
+WITH kinds AS (
+    SELECT *, if(first_or_15th, if(day(occurred_at) = 1, 'the 1st', 'the 15th'),
+                 coalesce(special_day, if(public_holiday, 'public holiday', NULL))) AS kind
+    FROM crimes, (SELECT min(as_of) AS as_of FROM shares)
+    WHERE delay BETWEEN 0 AND 36499 AND reported_at::DATE <= as_of
+),
+days AS (
+    SELECT *, if(kind IS NOT NULL AND count(*) OVER (PARTITION BY kind) >= 5, kind,
+                 if(weekend, 'weekend', 'weekday')) AS day
+    FROM kinds
 )
 SELECT grp AS day, suppress_small(n) AS n, unless_few(n, comparable_share) AS within_30_days,
        unless_few(n, comparable_low) AS ci_low, unless_few(n, comparable_high) AS ci_high
@@ -125,14 +131,19 @@ SELECT strftime(occurred_at, '%d %B') AS day, min(dayofyear(occurred_at)) AS day
        if(first_or_15th, '1st or 15th', 'other days') AS kind, median(delay) AS median_delay
 FROM cases WHERE outcome = outcome(30) GROUP BY ALL HAVING count(*) >= 5 ORDER BY kind DESC;
 
--- By month of the report, among reports that could have been `follow_up` days late:
+-- By month of the report, among reports that could have been prompt or `follow_up` days late:
+CREATE TABLE report_months AS
 SELECT monthname(reported_at) AS month, suppress_small(count(*)) AS n,
        unless_few(count(*), median(delay)) AS median_delay,
        unless_few(count(*), avg((delay <= 30)::INTEGER)) AS within_30_days
 FROM crimes
 WHERE delay BETWEEN 0 AND getvariable('follow_up') AND NOT first_or_15th
   AND reported_at >= (SELECT min(since) FROM shares) + getvariable('follow_up')::INTEGER
+  AND reported_at::DATE <= (SELECT max(occurred_at::DATE) FROM crimes, shares
+                            WHERE delay >= 0 AND reported_at::DATE <= as_of)
 GROUP BY ALL ORDER BY min(month(reported_at));
+
+FROM report_months;
 
 -- ## The area model
 -- The tracts' variables are carried to the areas, weighted by population.
@@ -154,12 +165,14 @@ SELECT grp AS outcome, model, n AS areas, round(mse, 4) AS mse, round(r2, 2) AS 
        round(noise_share, 2) AS noise_share, learner, notes
 FROM area_model;
 
--- @chart('bars', label := feature, x := importance, by := grp, x_label := 'Rise in squared error',
+-- @chart('bars', label := feature, x := importance, by := grp, x_label := 'Rise in squared error (% points²)',
 --        title := 'What the area model relies on')
+SELECT grp, feature, 1e4 * COLUMNS('^(importance|ci_low|ci_high)$'), notes
 FROM feature_importance(area_features, 'share ~ .', geom := geom, trials := n, by := outcome);
 
 -- ## The event model
 -- A crime takes the variables of its tract, or those of its area where it has no exact location.
+-- One whose victim's age is unknown stays in, and is marked so.
 CREATE TABLE events AS
 WITH dated AS (SELECT row_number() OVER () AS event, * FROM cases WHERE NOT first_or_15th),
 located AS (
@@ -173,7 +186,9 @@ social AS (
     FROM dated JOIN area_traits USING (area) ANTI JOIN located USING (event)
 )
 SELECT outcome, prompt, coalesce(dated.geom, ST_Centroid(areas.geom)) AS geom,
-       weekend, season, public_holiday, special_day IS NOT NULL AS special_day, victim_age,
+       weekend, season, public_holiday, special_day IS NOT NULL AS special_day,
+       coalesce(victim_age, median(victim_age) OVER (), 0) AS victim_age,
+       victim_age IS NULL AS victim_age_unknown,
        coalesce(victim_sex, 'unknown') AS victim_sex,
        coalesce(victim_ethnicity, 'unknown') AS victim_ethnicity, social.* EXCLUDE (event)
 FROM dated JOIN areas USING (area) JOIN social USING (event);

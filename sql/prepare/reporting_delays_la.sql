@@ -5,7 +5,8 @@
 --
 -- DIR holds la_incidents/lapd_2020_head10k.csv.gz (LAPD crime reports; `--set file=` names another
 -- export there) and la_boundaries/basic-car-areas.shp. That extract has too few rapes to model, so
--- all offences are taken. With a full export, `--set offences=RAPE`.
+-- all offences are taken. With a full export, `--set offences=RAPE`. The extract is no random
+-- sample: 38% of it is from January, and seldom late, so the season seems to predict the delay.
 CREATE TEMP MACRO file(name) AS getvariable('folder') || '/' || name;
 
 CREATE TABLE areas AS

@@ -41,6 +41,13 @@ def test_the_study_runs_on_the_public_files(shared, tmp_path, script, areas):
     with crimedb.connect(path) as con:
         assert column(con, "SELECT count(*) FROM area_traits") == [areas]
         assert column(con, "SELECT count(*) FROM calendar WHERE n < 5") == [0]
+        # Reports after an extract's last crime are all late ones.
+        assert column(con, "SELECT month FROM report_months")[0] in ("April", "May")
+        # No blank that the total would give away.
+        assert column(con, "SELECT sum(n) FROM calendar") == column(
+            con, "SELECT max(n) FROM shares"
+        )
+        assert column(con, "SELECT max(n_dropped) FROM event_model") == [0]
         assert column(con, "SELECT count(p_adjusted) > 120 FROM clusters") == [True]
         assert column(con, "SELECT count(r2) FROM area_model") == [8]
         assert column(con, "SELECT count(auc) FROM event_model WHERE features = 'all'") == [6]
