@@ -1,4 +1,4 @@
-"""Resident memory over 1,000 connections and 10,000 calls: `python -m benchmarks.leaks`."""
+"""Resident memory over 1,000 connections and 20,000 calls: `python -m benchmarks.leaks`."""
 
 import gc
 from collections.abc import Callable
@@ -29,5 +29,5 @@ def connect_and_call() -> None:
 
 if __name__ == "__main__":
     with crimedb.connect() as connection:
-        report("calls", lambda: connection.execute(CALL).fetchall(), 10_000)
+        report("calls", lambda: connection.execute(CALL).fetchall(), 20_000)
     report("connections", connect_and_call, 1_000)

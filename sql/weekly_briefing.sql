@@ -1,5 +1,5 @@
 -- Weekly crime briefing: what changed, where, and what may come next
---
+CREATE TABLE export AS
 -- With no variable set, this runs on simulated incidents in an invented city. To use your own, save
 -- it with `crimedb demo weekly_briefing --sql > briefing.sql`, then run
 -- `crimedb report briefing.sql --set file=export.csv -o briefing.html`.
@@ -11,7 +11,7 @@
 -- | `boundary` | A map of the city or its districts; by default the convex hull of the incidents |
 -- | `rates` | A table file with `offence` and `reporting_rate`, the share that victims report |
 -- | `repeats` | Text in the names of the offences to test for near repeats; by default `burglary`, except from vehicles |
-CREATE TABLE export AS FROM query(if(getvariable('file') IS NULL,
+FROM query(if(getvariable('file') IS NULL,
     $$FROM demo_data('simulated_city')$$, $$FROM read_incidents(getvariable('file'))$$));
 
 CREATE TABLE reporting_rates AS
@@ -102,7 +102,7 @@ FROM changes WHERE direction IN ('up', 'down') AND grp = 2
 ORDER BY period_start DESC, changes.p_adjusted, area, offence;
 
 -- ### Reports still to come
--- An export without report dates gives no estimate here.
+-- The latest weeks will still grow. Where the export has report dates, its delays say how much.
 CREATE TABLE weeks AS
 FROM delay_nowcast(incidents, occurred_at, reported_at, as_of := getvariable('last_day'),
                    by := true);

@@ -42,6 +42,8 @@ def load(scale: float) -> Race:
     def into_new_database(reader: str) -> object:
         database = Path(folder.name, "loaded.duckdb")
         database.unlink(missing_ok=True)
+        # The readers remember what they have checked until the file changes.
+        Path(folder.name, "export.csv").touch()
         with crimedb.connect(database, config={"memory_limit": "2GB"}) as con:
             return con.execute(f"CREATE TABLE incidents AS FROM {reader}({export})").fetchall()
 

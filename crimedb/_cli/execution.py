@@ -25,6 +25,8 @@ HINTS = {
     r"Macro \w+\(\) (does not support the supplied|has multiple overloads)": (
         "Give the tables and columns in order, and each option by name, as in seed := 1."
     ),
+    r"cannot take NULL list": "If the file's name holds a variable, give it with --set NAME=VALUE.",
+    r"give a mapping such as": "With crimedb load, give each entry as --map FIELD=COLUMN.",
 }
 
 

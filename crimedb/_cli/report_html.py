@@ -99,6 +99,8 @@ class Page:
 def _table(rows: Preview) -> str:
     def cell(tag: str, text: str | None, column: int) -> str:
         styles = ["number"] * rows.is_numeric(column) + ["missing"] * (text is None)
+        # A browser would break a date at its hyphens.
+        styles += ["date"] * bool(re.fullmatch(r"\d{4}-\d\d-\d\d", text or ""))
         shown = "\N{EN DASH}" if text is None else escape(text)
         if tag == "td" and column == rows.notes_column:
             shown = re.sub(r"\[(\d+)\]", r"<mark>\1</mark>", shown)

@@ -33,6 +33,7 @@ PLAIN = {
         "These repeat another row's offence, minute and place; they may be its further victims.",
     ),
     "missing_location": ("geom", "These have no location, so maps and counts by area omit them."),
+    "far_points": ("geom", "These lie far from all the rest, and stretch any grid or map."),
     "missing_date": ("occurred_at", "These have no date of occurrence that could be read."),
     "month_only": ("flags", "Only the month is known, so days and hours can't be analysed."),
     "unreadable_value": (

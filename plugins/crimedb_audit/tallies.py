@@ -4,6 +4,8 @@ import crimedb
 
 EXAMPLES = 5
 LONGEST_YEARS = 50
+# A point is far if it lies this many times the bulk's width outside the bulk.
+FAR, BULK = 1.5, [0.01, 0.99]
 COLUMNS = {
     "incident_id": "VARCHAR",
     "offence": "VARCHAR",
@@ -109,6 +111,14 @@ def query(source: crimedb.Relation) -> str:
         SELECT grp, datediff('month', DATE '1970-01-01', occurred_at) AS month, count(*) AS n,
             min(occurred_at)::DATE AS first_day, max(occurred_at)::DATE AS last_day
         FROM incidents WHERE isfinite(occurred_at) GROUP BY ALL)
+    GROUP BY grp
+    UNION ALL BY NAME
+    SELECT grp, 'far_points' AS tally, sum(n) AS n,
+        min(concat_ws(' ', x, y), {EXAMPLES}) AS examples
+    FROM (SELECT grp AS whole, quantile_disc(x, {BULK}) AS xs, quantile_disc(y, {BULK}) AS ys,
+            {FAR} * greatest(xs[2] - xs[1], ys[2] - ys[1]) AS far FROM points GROUP BY grp)
+    JOIN points ON grp IS NOT DISTINCT FROM whole
+    WHERE far > 0 AND greatest(xs[1] - x, x - xs[2], ys[1] - y, y - ys[2]) > far
     GROUP BY grp
     UNION ALL BY NAME
     SELECT grp, 'area_offence' AS tally, offence, area, max(n) AS n, sum(n) AS size

@@ -14,6 +14,8 @@ Correction = Literal["fdr", "bonferroni", "none"]
 Cluster = Annotated[crimedb.Texts, crimedb.IfLeftOut("no data")]
 
 QUADRANTS = ["low-low", "low-high", "high-low", "high-high"]
+# Standard deviations from the mean.
+EXTREME = 4
 
 
 class SpatialLag(crimedb.PerRow):
@@ -140,7 +142,8 @@ def getis_ord(
     `gi_z` is the z-score of the weighted sum over an area and its neighbours (Ord and Getis 1995).
     The area weighs as much as its heaviest neighbour, unless `weights` links it to itself.
     `cluster` is `hot` or `cold` where `p_adjusted` is at most `alpha`, and otherwise
-    `not significant`, `no neighbors` or `no data`.
+    `not significant`, `no neighbors` or `no data`. The p-value holds the area's own value fixed, so
+    it is the neighbours that make a spot hot.
 
     Args:
         source: One row for each area.
@@ -165,6 +168,16 @@ def getis_ord(
     test = local_tests.test(value, weights.matrix, permutations, alpha, correction, seed)
     crimedb.note("No neighbors have a value.", test.is_island)
     crimedb.note("Every area weighs the same here, so there is no contrast.", np.isnan(gi_z))
+    crimedb.note(
+        "This area's own value is extreme, but the test is of its neighbors, which are not.",
+        (test.p_value > alpha) & (np.abs(value - value.mean()) > EXTREME * value.std()),
+    )
+    crimedb.note(
+        "The test is of the neighbors: this area's own value is on the other side of the mean.",
+        test.is_significant
+        & (test.neighbors_are_high == (gi_z > 0))
+        & (test.neighbors_are_high != (value > value.mean())),
+    )
     return GetisOrd(
         gi_z=gi_z,
         p_value=test.p_value,

@@ -7,6 +7,9 @@ import crimedb
 # Newton's method drives the mean of a row that can be fitted as exactly 0 far below this.
 VANISHED = 1e-7
 
+# Rows enough to recognise logarithms by, and digits few enough to tell a whole number.
+LOOKED_AT, LEAST_LOGS, MOST_DIGITS = 1000, 3, 10
+
 
 def refuse_non_counts(source: crimedb.Frame, design: crimedb.Design) -> None:
     y, name = design.response, design.response_name
@@ -54,3 +57,14 @@ def _level_of_zeros(design: crimedb.Design, is_positive: crimedb.Booleans) -> st
             levels = design.levels(term)
             return f"{term}[{levels[0]}]" if levels else f"the base level of {term}"
     return None
+
+
+def refuse_logged(exposure: crimedb.Numbers) -> None:
+    """R's offset takes a logarithm. That of a population shows by being one of whole numbers."""
+    values = np.unique(exposure[:LOOKED_AT])
+    values = values[values % 1 != 0]
+    for base in np.e, 10:
+        if len(values) >= LEAST_LOGS and values[-1] * np.log10(base) < MOST_DIGITS:
+            sizes = base**values
+            if np.allclose(sizes, sizes.round(), rtol=1e-13, atol=0):
+                raise crimedb.InputError("exposure is a logarithm; give the population itself")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from crimedb import Design, InputError, Numbers
-from crimedb_counts import nb2
+from crimedb_counts import checks, nb2
 
 CONVERGED = 1e-8
 # A fit on a sample of a large table leaves only two or three passes over all of it.
@@ -49,6 +49,7 @@ def whole_offset(design: Design, exposure: Numbers | None) -> Numbers:
     offset = np.zeros(len(design.rows)) if design.offset is None else design.offset
     if exposure is None:
         return offset
+    checks.refuse_logged(exposure[design.rows])
     logs = np.log(exposure[design.rows])
     if offset.any() and np.allclose(offset, logs):
         raise InputError("exposure repeats the formula's offset() and would count twice; drop one")

@@ -67,7 +67,7 @@ def nb_fit(
     Args:
         source: One row for each count.
         formula: The count and its predictors.
-        exposure: The size of what is at risk, such as the population.
+        exposure: The size of what is at risk, such as the population. Not its logarithm.
         cluster: Makes the errors allow for any dependence among rows with the same value.
         robust: Gives sandwich errors in place of those from the observed Hessian.
         eliminate: Drops whole terms, the weakest first, until each has a p-value under this.
@@ -97,7 +97,7 @@ def poisson_fit(
     Args:
         source: One row for each count.
         formula: The count and its predictors.
-        exposure: The size of what is at risk, such as the population.
+        exposure: The size of what is at risk, such as the population. Not its logarithm.
         cluster: As for `nb_fit`.
         robust: As for `nb_fit`.
         eliminate: As for `nb_fit`.
@@ -129,7 +129,7 @@ def count_fit(
         source: One row for each count.
         formula: The count and its predictors.
         family: How the counts vary around their mean.
-        exposure: The size of what is at risk, such as the population.
+        exposure: The size of what is at risk, such as the population. Not its logarithm.
         cluster: As for `nb_fit`.
         robust: As for `nb_fit`.
         eliminate: As for `nb_fit`.

@@ -7,6 +7,7 @@ import numpy as np
 
 import crimedb
 from crimedb import Numbers
+from crimedb_counts import checks
 
 # Beyond this, a mean is an overflow in all but name, and its quantiles take minutes.
 LARGEST_MEAN = 1e12
@@ -15,6 +16,7 @@ LARGEST_MEAN = 1e12
 def predict(
     family: str, state: Mapping[str, Any], design: crimedb.Design, exposure: Numbers, level: float
 ) -> dict[str, Numbers]:
+    checks.refuse_logged(exposure)
     zeros, matrix = float(state["zero_share"]), design.matrix
     with np.errstate(over="ignore", invalid="ignore"):
         rate = np.exp(matrix @ np.array(state["coefficients"], dtype=float))

@@ -21,6 +21,7 @@ DRIVERS = {
     ".zip": "ESRI Shapefile",
 }
 SHAPEFILES = (".shp", ".zip")
+SIDE_FILES = (".dbf", ".shx", ".prj", ".cpg")
 LON_LAT = "EPSG:4326"
 
 

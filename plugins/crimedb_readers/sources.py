@@ -126,6 +126,8 @@ def open_files(con: Connection, paths: Sequence[Path], settings: Settings) -> li
     alike: dict[delimited.Dialect, dict[Path, Path]] = {}
     for path in paths:
         suffix = path.suffix.lower()
+        if suffix in maps.SIDE_FILES:
+            raise crimedb.InputError(f"{path.name!r} is part of a shapefile; give its .shp file")
         if suffix in maps.DRIVERS:
             sql = maps.scan(con, path, settings.layer, settings.encoding)
             sources.append(_typed(con, path, sql, settings.crs))

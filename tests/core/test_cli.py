@@ -159,3 +159,18 @@ def test_a_table_shows_the_first_rows_in_their_order_and_counts_the_rest():
         "[1] Odd. (250,000 rows)",
         "[2] Big. (499,994 rows)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        (["sql", "FROM read_csv(getvariable('folder') || '/x.csv')"], "--set NAME=VALUE"),
+        (["load", "x.csv", "--incidents", "--table", "t", "--db", "x.db"], "--map FIELD=COLUMN"),
+        (["sql", "FROM read_areas('x.dbf')"], "give its .shp file"),
+    ],
+)
+def test_a_newcomers_slip_gets_its_remedy(tmp_path, monkeypatch, arguments, remedy):
+    monkeypatch.chdir(tmp_path)
+    for name in "x.csv", "x.dbf":
+        Path(name).write_text("a,b\n1,2\n")
+    assert remedy in CliRunner().invoke(main, arguments).output

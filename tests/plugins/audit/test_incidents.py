@@ -33,6 +33,7 @@ def test_times_to_the_minute_show_no_heap(con):
     [
         (f"INSERT INTO t FROM t {SOME}", "duplicate_id", 300),
         (f"UPDATE t SET geom = ST_Point(0, 0) {SOME}", "missing_location", 300),
+        ("UPDATE t SET geom = ST_Point(500, 3000 + rowid) WHERE rowid < 3", "far_points", 3),
         (f"UPDATE t SET occurred_at = NULL {SOME}", "missing_date", 300),
         ("UPDATE t SET geom = ST_Point(area, 5) WHERE offence = 'rape'", "placeholder_points", 200),
         (

@@ -157,6 +157,21 @@ def test_an_outlier_elsewhere_does_not_make_a_hot_block_cold(con):
         assert "extreme value" in row["notes"][0]
 
 
+def test_a_label_that_goes_against_the_areas_own_value_says_why(con):
+    values = np.random.default_rng(6).random((30, 30))
+    values[5:10, 5:10] += 2
+    values[7, 7], values[20, 20] = 0, 9
+    create_lattice(con, 30, values.ravel())
+    hole, peak, inside = (
+        one(con, f"FROM getis_ord(t, id, v, w, correction := 'none') WHERE id = {30 * y + x}")
+        for y, x in [(7, 7), (20, 20), (6, 6)]
+    )
+    assert [each["cluster"] for each in (hole, peak, inside)] == ["hot", "not significant", "hot"]
+    assert "other side of the mean" in hole["notes"][0]
+    assert "own value is extreme" in peak["notes"][0]
+    assert inside["notes"] == []
+
+
 def test_islands_do_not_make_geary_find_clusters_in_noise(con):
     create_lattice(con, 30, np.random.default_rng(7).normal(size=900))
     con.execute("UPDATE w SET weight = 0 WHERE least(focal, neighbor) < 300")

@@ -283,3 +283,15 @@ def test_a_group_of_zeros_is_noted_and_stays_visible(con):
     )
     with refused("of kind ols, which has no rates"):
         rows(con, "WITH o AS (FROM ols_fit(t, 'y ~ x')) FROM rate_ratios(o)")
+
+
+@pytest.mark.parametrize("log", ["ln", "log10"])
+@pytest.mark.parametrize("by", ["", ", by := year"])
+def test_a_logged_exposure_is_refused(con, log, by):
+    con.execute("CREATE TABLE t AS FROM demo_data('nc_murders')")
+    fit = f"nb_fit(t, 'murders ~ log(density)', exposure := {{}}{by})"
+    with refused("exposure is a logarithm"):
+        rows(con, f"FROM {fit.format(f'{log}(population)')}")
+    con.execute(f"CREATE TABLE m AS FROM {fit.format('population / 1e5')}")
+    with refused("exposure is a logarithm"):
+        rows(con, f"FROM count_predict(m, t, exposure := {log}(population){by})")
