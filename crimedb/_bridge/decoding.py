@@ -37,7 +37,9 @@ def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) 
     if column.kind in (POINT, SHAPE):
         space = Space(column.name, packed[field(column, "crs")].as_py() or crs, _no_coordinates)
         geometry = (
-            _shapes(values, space) if column.kind is SHAPE else _points(column, packed, space)
+            Shapes.from_wkb(values, space)
+            if column.kind is SHAPE
+            else _points(column, packed, space)
         )
         return geometry, geometry.is_missing()
     decoded, missing = from_arrow(column.kind, values)
@@ -84,6 +86,8 @@ def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: 
 
 
 def _numbers_in(column: ColumnParameter, values: Any) -> list[Any]:
+    if isinstance(values, Shapes) and values.points is not None:
+        values = values.points
     if isinstance(values, Shapes):
         import shapely
 
@@ -120,14 +124,6 @@ def _no_coordinates() -> Any:
     raise AssertionError("in_one_space gives each column its final space")
 
 
-def _shapes(wkb: Any, space: Space) -> Shapes:
-    import shapely
-
-    # "fix" closes rings that were left open, which GEOS would otherwise refuse to read.
-    with np.errstate(invalid="ignore"):
-        return Shapes(shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="fix"), space)
-
-
 def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) -> Points:
     """SQL has found the centres, and sends the geometry of the rows for which it found none."""
     given = [packed[field(column, part)].values for part in ("values", "y")]
@@ -136,7 +132,7 @@ def _points(column: ColumnParameter, packed: Mapping[str, Any], space: Space) ->
         return Points(x, y, space)
     import shapely
 
-    shapes = _shapes(rest, space)
+    shapes = Shapes.from_wkb(rest, space)
     is_shape = ~shapes.is_missing()
     shapes = shapes.take(np.flatnonzero(is_shape))
     centres = shapely.get_coordinates(shapely.centroid(shapes.geometries))
