@@ -9,7 +9,6 @@ from crimedb import Range
 from crimedb_autocorrelation import arguments
 
 LocalPermutations = Annotated[int, Range(at_least=1, at_most=arguments.MAX_PERMUTATIONS)] | None
-Alpha = Annotated[float, Range(above=0, below=1)]
 Correction = Literal["fdr", "bonferroni", "none"]
 Cluster = Annotated[crimedb.Texts, crimedb.IfLeftOut("no data")]
 
@@ -78,7 +77,7 @@ def local_moran(
     value: crimedb.Numbers,
     weights: crimedb.Weights,
     permutations: LocalPermutations = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
     correction: Correction = "fdr",
     standardize: bool = True,
     seed: crimedb.Seed = 0,
@@ -132,7 +131,7 @@ def getis_ord(
     value: crimedb.Numbers,
     weights: crimedb.Weights,
     permutations: LocalPermutations = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
     correction: Correction = "fdr",
     standardize: bool = True,
     seed: crimedb.Seed = 0,
@@ -188,7 +187,7 @@ def getis_ord(
 
 @crimedb.table_function
 def smooth_rates(
-    source: crimedb.Table, events: arguments.Amounts, population: arguments.Amounts
+    source: crimedb.Table, events: crimedb.Amounts, population: crimedb.Amounts
 ) -> SmoothedRates:
     """Shrink the unsteady rates of small areas toward the overall rate.
 

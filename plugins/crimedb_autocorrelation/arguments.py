@@ -12,7 +12,6 @@ MAX_PERMUTATIONS = 100_000_000
 ROUNDING = 1e-13
 
 Permutations = Annotated[int, Range(at_least=0, at_most=MAX_PERMUTATIONS)]
-Amounts = Annotated[crimedb.Numbers, Range(at_least=0)]
 
 
 def neighbor_matrix(weights: crimedb.Weights, standardize: bool) -> crimedb.Weights:

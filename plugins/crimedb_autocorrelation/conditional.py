@@ -94,14 +94,13 @@ class Sampler:
         total: Any = 0
         adding = threading.Lock()
 
-        def add_batch(first: int) -> None:
+        def add_batch(random: Generator, count: int) -> None:
             nonlocal total
-            random = np.random.default_rng([self._seed, self._rounds, first])
-            tails = count_tails(min(size, draws - first), random)
+            tails = count_tails(count, random)
             with adding:
                 total += tails
 
-        crimedb.parallel_map(add_batch, range(0, draws, size))
+        crimedb.stats.seeded_batches(add_batch, draws, size, self._seed, self._rounds)
         return np.asarray(total)
 
 

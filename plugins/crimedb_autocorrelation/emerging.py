@@ -6,7 +6,7 @@ import numpy as np
 
 import crimedb
 from crimedb_autocorrelation import arguments
-from crimedb_autocorrelation.area_functions import Alpha, LocalPermutations
+from crimedb_autocorrelation.area_functions import LocalPermutations
 
 LEAST_PERIODS, MOST_PERIODS = 4, 1000
 # Of a usual period: under the first share one is nearly empty, and under the second unfinished.
@@ -37,7 +37,7 @@ def emerging_hotspots(
     weights: crimedb.Weights,
     persistence: Annotated[float, crimedb.Range(above=0, at_most=1)] = 0.8,
     permutations: LocalPermutations = None,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
     seed: crimedb.Seed = 0,
 ) -> Emerging:
     """Say of each area whether it is a new, a persistent or a fading hot spot.
@@ -107,7 +107,7 @@ def emerging_hotspots(
     # Choosing the hot areas ignores the order of the periods, so their trends can be a family.
     p_adjusted = np.empty(len(rows))
     for family in is_hot.any(axis=1), ~is_hot.any(axis=1):
-        p_adjusted[family] = histories.adjusted(p_value[family])
+        p_adjusted[family] = crimedb.stats.fdr(p_value[family])
     trend = np.where(p_adjusted <= alpha, np.sign(trend_z), 0).astype(int)
     pattern = histories.patterns(is_hot, is_cold, is_tested, trend, persistence)
     pattern[(rows[:, -1] < 0)] = "no data"
@@ -151,9 +151,7 @@ def _without_thin_ends(rows: crimedb.Integers, value: crimedb.Numbers) -> crimed
 
 def _panel(source: crimedb.Table, id: Any, period: crimedb.Values) -> crimedb.Integers:
     """The row of each area and period, or -1."""
-    import pyarrow.compute as pc
-
-    areas = np.asarray(pc.rank(id, tiebreaker="dense"), dtype=np.int64) - 1
+    _, areas = crimedb.encode(id)
     times, periods = np.unique(period.as_times(), return_inverse=True)
     crimedb.check_limit(len(times), MOST_PERIODS, "periods", "count by week or by month")
     shape = int(areas.max()) + 1, len(times)

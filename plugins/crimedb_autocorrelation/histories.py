@@ -1,18 +1,12 @@
 """Trends and labels for areas that were tested period by period. A row is one area's history."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 import crimedb
 from crimedb import Booleans, Integers, Numbers, Texts
 
 TIE = 1e-9
-
-
-def adjusted(p_values: Numbers) -> Numbers:
-    result, is_tested = p_values.copy(), ~np.isnan(p_values)
-    result[is_tested] = stats.false_discovery_control(p_values[is_tested])
-    return result
 
 
 def mann_kendall(series: Numbers) -> tuple[Numbers, Numbers]:

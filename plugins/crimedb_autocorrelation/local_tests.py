@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 import crimedb
 from crimedb import Booleans, Integers, Numbers, Texts
 from crimedb_autocorrelation.conditional import Sampler
-from crimedb_autocorrelation.statistics import check_work, two_sided_p
+from crimedb_autocorrelation.statistics import check_work
 
 FIRST_DRAWS = 9_999
 MAX_DRAWS = 999_999_999
@@ -98,7 +97,7 @@ def test_together(
         draws[undecided] += more
         if always_ties is not None:
             at_least[always_ties] = at_most[always_ties] = draws[always_ties]
-        p_value = np.where(is_island, np.nan, two_sided_p(at_least, at_most, draws))
+        p_value = np.where(is_island, np.nan, crimedb.stats.two_sided_p(at_least, at_most, draws))
         p_adjusted[tested] = _adjust(p_value[tested], correction)
         extremes = np.where(p_adjusted > alpha, np.minimum(at_least, at_most), ENOUGH_EXTREMES)
         undecided = np.flatnonzero((extremes < ENOUGH_EXTREMES) & (draws < ceiling))
@@ -112,5 +111,5 @@ def test_together(
 
 def _adjust(p_values: Numbers, correction: str) -> Numbers:
     if correction == "fdr":
-        return np.asarray(false_discovery_control(p_values))
+        return crimedb.stats.fdr(p_values)
     return p_values if correction == "none" else np.minimum(p_values * len(p_values), 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import crimedb
-from crimedb import Integers, Numbers
+from crimedb import Numbers
 from crimedb_autocorrelation.arguments import ROUNDING
 
 MAX_WORK = 10**13
@@ -17,11 +17,6 @@ def z_scores(values: Numbers) -> Numbers:
     centred = scaled - scaled.mean()
     centred[np.abs(centred) <= 4 * np.finfo(float).eps] = 0
     return np.asarray(centred / np.sqrt(np.mean(centred**2)))
-
-
-def two_sided_p(at_least: Integers, at_most: Integers, draws: Integers | int) -> Numbers:
-    """Twice the smaller tail, with ties and the observed value counted in both tails."""
-    return np.asarray(np.minimum(2 * (np.minimum(at_least, at_most) + 1) / (draws + 1), 1))
 
 
 def local_moran(values: Numbers, matrix: Any) -> tuple[Numbers, Numbers, Numbers]:

@@ -6,7 +6,7 @@ import numpy as np
 
 import crimedb
 from crimedb_autocorrelation import arguments
-from crimedb_autocorrelation.arguments import Amounts, Permutations
+from crimedb_autocorrelation.arguments import Permutations
 
 if TYPE_CHECKING:
     from crimedb_autocorrelation.global_tests import Test
@@ -111,8 +111,8 @@ def geary(
 def moran_rate(
     source: crimedb.Table,
     id: crimedb.Ids,
-    events: Amounts,
-    population: Amounts,
+    events: crimedb.Amounts,
+    population: crimedb.Amounts,
     weights: crimedb.Weights,
     permutations: Permutations = 999,
     standardize: bool = True,

@@ -10,7 +10,6 @@ from crimedb_delays.law import Floats, Law, scale_band, wilson
 from crimedb_delays.tally import MAX_DAYS, Tally, tally_query
 
 Days = Annotated[int, crimedb.Range(at_least=0, at_most=MAX_DAYS)]
-Level = Annotated[float, crimedb.Range(above=0, below=1)]
 Unit = Literal["day", "week", "month", "quarter", "year"]
 # Shares that differ by less are equal but for rounding.
 ROUNDING = 1e-12
@@ -129,7 +128,7 @@ def delay_quantiles(
     source: crimedb.Relation,
     occurred: crimedb.Column,
     reported: crimedb.Column,
-    quantiles: list[Level] = [0.5, 0.75, 0.9],  # noqa: B006 (it is only read)
+    quantiles: list[crimedb.Level] = [0.5, 0.75, 0.9],  # noqa: B006 (it is only read)
     since: datetime.date | None = None,
     as_of: datetime.date | None = None,
 ) -> crimedb.Query[Quantiles]:

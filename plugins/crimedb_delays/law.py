@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+import crimedb
+
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Z = 1.959963984540054
@@ -63,9 +65,7 @@ class Law:
 
 def wilson(share: Floats, size: Floats) -> Floats:
     """The rows share, low and high."""
-    center = (size * share + Z**2 / 2) / (size + Z**2)
-    half = Z * np.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)
-    return np.array([share, np.clip(center - half, 0, share), np.clip(center + half, share, 1)])
+    return np.array([share, *crimedb.stats.wilson_interval(share, size, Z)])
 
 
 def scale_band(band: Floats, factor: float, variance: float) -> Floats:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
+import crimedb
 from crimedb_delays.law import Counts, Floats, Law
 
 # A day with a smaller share of its reports in says little, and takes its period's daily rate.
@@ -53,7 +53,8 @@ def _period_start(dates: Any, unit: str) -> Any:
 def like_the_late(late: int) -> Floats:
     """As `still_to_come`, for a single day: as many are due as it had reports of earlier crimes."""
     mean = np.array([float(late)])
-    return np.array([mean, _quantile(0.025, mean, mean), _quantile(0.975, mean + 0.5, mean + 0.5)])
+    low = crimedb.stats.count_quantile(0.025, mean, 2 * mean)
+    return np.array([mean, low, crimedb.stats.count_quantile(0.975, mean + 0.5, 2 * mean + 1)])
 
 
 def still_to_come(law: Law, counts: Counts, periods: Counts, whole_longest: int) -> Floats:
@@ -86,26 +87,18 @@ def still_to_come(law: Law, counts: Counts, periods: Counts, whole_longest: int)
     mean = total(counts * weights)
 
     def spread(counts: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The mean, and the variance beyond Poisson's: from the rates, and from the law."""
+        """The mean, and the variance: Poisson's, that from the rates, and that from the law."""
         rate = (total(counts) / exposure)[periods]
         slopes = counts * own * ~is_thin + (is_thin + pooled[periods]) * rate * share
         # Two days' log shares have the variance of the older in common.
         running = np.cumsum(slopes) - slopes
         younger = running - running[np.searchsorted(periods, periods)]
         from_law = total(variance * slopes * (slopes + 2 * younger))
-        return total(counts * weights), total(counts * weights**2) + from_law
+        return total(counts * weights), total(counts * weights * (1 + weights)) + from_law
 
     # Half a crime and half a late report more, as in Jeffreys's prior: none seen is not none due.
     half = 0.5 / np.bincount(periods)[periods]
     unseen = 0.5 / crimes * is_open
-    low = _quantile(0.025, *spread(counts.astype(float), weights))
-    high = _quantile(0.975, *spread(counts + half, weights + unseen))
+    low = crimedb.stats.count_quantile(0.025, *spread(counts.astype(float), weights))
+    high = crimedb.stats.count_quantile(0.975, *spread(counts + half, weights + unseen))
     return np.where(is_blind, np.nan, [mean, np.minimum(low, mean), np.maximum(high, mean)])
-
-
-def _quantile(level: float, mean: Floats, extra_variance: Floats) -> Floats:
-    """Of the negative binomial with these moments."""
-    result, due = np.zeros(len(mean)), mean > 1e-9
-    mean, extra = mean[due], np.maximum(extra_variance[due], 1e-9 * mean[due])
-    result[due] = stats.nbinom.ppf(level, mean**2 / extra, mean / (mean + extra))
-    return result

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import numpy as np
 
 import crimedb
-from crimedb_hotspots.arguments import Alpha
 
 Share = Annotated[float, crimedb.Range(above=0, at_most=1)]
 # Simplified boundaries overlap in slivers, which hold far fewer of the points than this.
@@ -40,7 +39,7 @@ def hotspot_accuracy(
     later: crimedb.Table,
     geom: crimedb.Points,
     coverage: list[Share] = [0.01, 0.02, 0.05, 0.1, 0.2],  # noqa: B006 (the core passes a new list)
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
 ) -> Accuracy:
     """Measure how much later crime the highest-scoring cells would have caught.
 
@@ -81,8 +80,6 @@ def hotspot_accuracy(
     hits, threshold = _caught(score, areas, counts, shares)
     best, _ = _caught(counts / areas, areas, counts, shares)
     misses = n - hits
-    at_least = np.where(hits > 0, special.betainc(hits, misses + 1, shares), 1)
-    at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - shares), 1)
     return Accuracy(
         coverage=shares,
         area_km2=shares * areas.sum() / 1e6,
@@ -93,7 +90,7 @@ def hotspot_accuracy(
         ci_high=np.where(misses > 0, special.betaincinv(hits + 1, misses, 1 - alpha / 2), 1),
         pai=hits / n / shares,
         pei=hits / best,
-        p_value=np.minimum(2 * np.minimum(at_least, at_most), 1),
+        p_value=crimedb.stats.binomial_p(hits, misses, shares),
         n=n,
         n_outside=len(later) - n,
         n_dropped=later.n_dropped,
@@ -101,16 +98,12 @@ def hotspot_accuracy(
 
 
 def _areas(cells: Cells) -> crimedb.Numbers:
-    import shapely
-
-    shapes = cells.geom
-    x, y = shapely.get_coordinates(shapely.centroid(shapes.geometries)).T
-    areas = shapely.area(shapes.geometries) * shapes.space.local_scale(x, y).prod(axis=1)
+    areas = cells.geom.space.area(cells.geom.geometries)
     if not areas.all():
         raise crimedb.InputError(
             f"cells.geom has no area in {cells.describe(areas == 0)}; give polygons"
         )
-    return np.asarray(areas)
+    return areas
 
 
 def _counts(shapes: crimedb.Shapes, points: crimedb.Points) -> crimedb.Integers:

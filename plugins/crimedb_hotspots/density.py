@@ -6,7 +6,6 @@ import numpy as np
 
 import crimedb
 from crimedb import ColumnOf, Numbers
-from crimedb_hotspots.arguments import Amounts, Metres
 
 MOST_CELLS = 5_000_000
 
@@ -38,14 +37,14 @@ class Surface(crimedb.Summary):
 def kde(
     source: Annotated[crimedb.Table, crimedb.AnyOrder],
     geom: crimedb.Points,
-    weight: Amounts | None = None,
-    bandwidth: Metres | None = None,
-    cell_size: Metres | None = None,
+    weight: crimedb.Amounts | None = None,
+    bandwidth: crimedb.Metres | None = None,
+    cell_size: crimedb.Metres | None = None,
     kernel: Literal["quartic", "gaussian"] = "quartic",
     boundary: Boundary | None = None,
     edge_correction: bool = True,
     against: Others | None = None,
-    against_weight: Annotated[Amounts, ColumnOf("against")] | None = None,
+    against_weight: Annotated[crimedb.Amounts, ColumnOf("against")] | None = None,
     polygons: bool = True,
 ) -> Surface:
     """Map the density of incidents per km² on a grid of squares, by kernel density estimation.

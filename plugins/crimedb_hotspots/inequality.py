@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+import crimedb
 from crimedb import Integers, Numbers
-from crimedb_hotspots import monte_carlo
 
 NEGLIGIBLE = 1e-15
+DRAWS_PER_BATCH = 64
 
 
 class Tally(NamedTuple):
@@ -71,7 +72,8 @@ def by_chance(crimes: int, places: int, top: int, draws: int, seed: int) -> tupl
         return gini(found), ranks, np.bincount(codes, steps)
 
     ginis, ranks, steps = map(
-        np.concatenate, zip(*monte_carlo.in_batches(draw, draws, seed), strict=True)
+        np.concatenate,
+        zip(*crimedb.stats.seeded_batches(draw, draws, DRAWS_PER_BATCH, seed), strict=True),
     )
     mean_counts = (steps.sum() - np.bincount(ranks, steps, top + 1).cumsum()[:top]) / draws
     return ginis, mean_counts.cumsum() / crimes

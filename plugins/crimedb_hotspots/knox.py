@@ -11,13 +11,13 @@ import numpy as np
 
 import crimedb
 from crimedb import Integers, Numbers
-from crimedb_hotspots import monte_carlo
 
 MOST_COMPARISONS = 5_000_000_000_000
 # Small enough for 32-bit counters and for Ctrl-C.
 PAIRS_PER_CALL = 20_000_000
 # Metres. A pair at exactly a band's end stays in it, whatever the rounding.
 SLACK = 1e-6
+SHUFFLES_PER_BATCH = 64
 
 
 def test(
@@ -56,7 +56,8 @@ def test(
         counts = np.diff(within(np.ascontiguousarray(shuffled.T), spans), axis=1, prepend=0)
         return np.stack([(counts >= observed).sum(axis=2), (counts <= observed).sum(axis=2)])
 
-    at_least, at_most = np.sum(monte_carlo.in_batches(count_tails, permutations, seed), axis=0)
+    tails = crimedb.stats.seeded_batches(count_tails, permutations, SHUFFLES_PER_BATCH, seed)
+    at_least, at_most = np.sum(tails, axis=0)
     expected = np.outer(real[:, -1, 0], _shares_of_pairs(dates, spans))
     return observed.ravel(), expected.ravel(), at_least.ravel(), at_most.ravel()
 

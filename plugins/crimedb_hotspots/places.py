@@ -50,7 +50,7 @@ def concentration(
         WITH recent AS (FROM demo_data('nc_murders') WHERE year = 1996)
         FROM concentration(recent, fips, murders)
     """
-    from crimedb_hotspots import inequality, monte_carlo
+    from crimedb_hotspots import inequality
 
     crimes, listed = int(count.sum()), len(source)
     if places is not None and places < listed:
@@ -83,5 +83,5 @@ def concentration(
         gini=inequality.generalized(plain, crimes, places),
         plain_gini=plain,
         chance_gini=inequality.generalized(by_chance.mean(), crimes, places),
-        p_value=float(monte_carlo.p_value((gap >= 0).sum(), (gap <= 0).sum(), simulations)),
+        p_value=float(crimedb.stats.two_sided_p((gap >= 0).sum(), (gap <= 0).sum(), simulations)),
     )

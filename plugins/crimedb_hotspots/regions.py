@@ -78,8 +78,7 @@ def bounds_of(samples: list[Sample], margin: float) -> Numbers:
 
 
 def check_flat(space: crimedb.Space, bounds: Numbers) -> None:
-    is_curved = space.cartesian(*space.from_plane(bounds[:1], bounds[1:2])).shape[1] == 3
-    if is_curved and np.abs(bounds).max() > FURTHEST:
+    if not space.is_flat and np.abs(bounds).max() > FURTHEST:
         raise crimedb.InputError(
             f"the grid reaches {np.abs(bounds).max() / 1000:,.0f} km from the middle of the data, "
             "too far for one flat map; leave out stray points such as (0, 0)"

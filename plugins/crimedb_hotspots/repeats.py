@@ -6,7 +6,7 @@ import numpy as np
 
 import crimedb
 from crimedb import Range
-from crimedb_hotspots.arguments import Alpha, Draws
+from crimedb_hotspots.arguments import Draws
 
 MOST_BANDS = 50
 
@@ -34,7 +34,7 @@ def near_repeat(
     distances: list[Annotated[float, Range(at_least=0)]] = [0, 100, 200, 300, 400],  # noqa: B006
     days: list[Annotated[int, Range(at_least=0, at_most=36_500)]] = [7, 14, 21, 28],  # noqa: B006
     permutations: Draws = 999,
-    alpha: Alpha = 0.05,
+    alpha: crimedb.Level = 0.05,
     seed: crimedb.Seed = 0,
 ) -> Knox:
     """Test whether incidents that are close in space are also close in time: the Knox table.
@@ -56,9 +56,7 @@ def near_repeat(
         WITH burglaries AS (FROM demo_data('simulated_city') WHERE offence = 'Burglary')
         FROM near_repeat(burglaries, geom, occurred_at)
     """
-    from scipy.stats import false_discovery_control
-
-    from crimedb_hotspots import knox, monte_carlo
+    from crimedb_hotspots import knox
 
     _check_ends("distances", distances)
     _check_ends("days", days)
@@ -75,9 +73,10 @@ def near_repeat(
         geom.cartesian(), dates, reaches, np.array(days, dtype=np.int32), permutations, seed
     )
     is_tested = expected > 0
-    p_value = np.where(is_tested, monte_carlo.p_value(at_least, at_most, permutations), np.nan)
-    p_adjusted = p_value.copy()
-    p_adjusted[is_tested] = false_discovery_control(p_value[is_tested])
+    p_value = np.where(
+        is_tested, crimedb.stats.two_sided_p(at_least, at_most, permutations), np.nan
+    )
+    p_adjusted = crimedb.stats.fdr(p_value)
     crimedb.note("No pair lies in this band of distance, or none in this band of time.", ~is_tested)
     crimedb.note(
         "No shuffle was as extreme, yet so few can't make this significant; raise permutations.",
