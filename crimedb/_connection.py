@@ -14,7 +14,8 @@ import duckdb
 from crimedb._bridge import install
 from crimedb._catalogue import TakenNames, functions_by_name, load_catalogue, refuse_taken_names
 from crimedb._errors import Error, PluginWarning
-from crimedb._sessions import session_of, watch_for_interrupt
+from crimedb._interrupts import watch_for_interrupt
+from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal
 
 # Older storage formats forget a geometry column's CRS.

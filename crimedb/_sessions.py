@@ -1,13 +1,8 @@
-"""The connections that crimedb is registered on, and Ctrl-C for all of them."""
+"""The connections that crimedb is registered on."""
 
-import contextlib
 import importlib.metadata
 import os
-import signal
-import threading
 import weakref
-from collections.abc import Callable
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -68,6 +63,10 @@ def session_of(con: duckdb.DuckDBPyConnection) -> Session:
     return _by_connection[con]
 
 
+def connections() -> list[duckdb.DuckDBPyConnection]:
+    return [con for reference in _by_connection.keyrefs() if (con := reference()) is not None]
+
+
 def contributions(hook: str) -> list[Any]:
     """All that the calling connection's plugins returned from the hook of this name.
 
@@ -87,32 +86,3 @@ def find_call(token: str, name: str) -> tuple[Function, _jobs.Job]:
     return function, _jobs.Job(
         name, con, session.cluster, session.versions(function), session.calling_place
     )
-
-
-class _InterruptHandler:
-    def __init__(self, previous: Callable[[int, FrameType | None], Any]) -> None:
-        self._previous = previous
-
-    def __call__(self, number: int, frame: FrameType | None) -> None:
-        try:
-            self._previous(number, frame)
-        except KeyboardInterrupt:
-            for job in _jobs.running.copy():
-                job.cancelled = True
-            # DuckDB's client returns on Ctrl-C but lets its threads go on with the query.
-            for reference in _by_connection.keyrefs():
-                if (con := reference()) is not None:
-                    with contextlib.suppress(duckdb.ConnectionException):
-                        con.interrupt()
-            raise
-
-
-def watch_for_interrupt() -> None:
-    """Make Ctrl-C reach work on DuckDB's threads, on top of whatever it does already.
-
-    Call this for every query: Jupyter puts its own handler back before each cell.
-    """
-    if threading.current_thread() is threading.main_thread():
-        handler = signal.getsignal(signal.SIGINT)
-        if callable(handler) and not isinstance(handler, _InterruptHandler):
-            signal.signal(signal.SIGINT, _InterruptHandler(handler))

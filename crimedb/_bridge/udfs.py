@@ -9,7 +9,8 @@ from crimedb import _jobs, _parking
 from crimedb._bridge import planner
 from crimedb._declare.function import Function
 from crimedb._errors import CancelledError, Error, PluginError
-from crimedb._sessions import find_call, session_of, watch_for_interrupt
+from crimedb._interrupts import watch_for_interrupt
+from crimedb._sessions import find_call, session_of
 
 
 def plan(*arguments: Any) -> dict[str, str | None]:
