@@ -13,7 +13,7 @@ from support import run_python
 ENDLESS = """
     WITH t AS (SELECT range AS id, random() AS v FROM range(200000)),
          w AS (SELECT id AS focal, (id + 1) % 200000 AS neighbor FROM t)
-    FROM moran(t, id, v, w, permutations := 100000000)
+    FROM moran(t, id, v, w, permutations := 10000000)
 """
 
 

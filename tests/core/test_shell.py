@@ -59,7 +59,7 @@ def test_a_session_in_a_real_terminal(tmp_path):
     for endless in (
         "SELECT sum(hash(range)) FROM range(1000000000000);",
         "WITH t AS (SELECT range id FROM range(99999)), w AS (SELECT id focal, 0 neighbor FROM t) "
-        "FROM moran(t, id, id, w, permutations := 100000000);",
+        "FROM moran(t, id, id, w, permutations := 10000000);",
     ):
         terminal.type(endless + "\r", r"\d s\b")
         terminal.type("\x03", "Interrupted", "crimedb>")
