@@ -8,16 +8,25 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import crimedb
+from crimedb import Numbers
 from crimedb_networks.counting import Codes
 from crimedb_networks.variables import MAX_STATES, Column, Variable, few
 
-ID, CONSTANT = "an id", "a constant"
+ID, CONSTANT, WEIGHT = "an id", "a constant", "a survey weight"
 FREE_TEXT = f"text with over {MAX_STATES:,} values"
 NOT_NOMINAL = "a list, struct or shape"
-ID_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z]I[dD]$|^ID[A-Z]")
+ID_NAME = re.compile(
+    r"(?i:(^|[\W_])id($|[\W_]))|[a-z]I[dD]$|^ID[A-Z]"
+    r"|(?i:^((case|hh|household|person|resp|respondent|row|serial)[\W_]?(id|no|label)|serial)$)"
+)
+WEIGHT_NAME = re.compile(r"(?i)wgt|wght|weight|wt\d*($|[\W_])|^wt")
+# How surveys write "refused", "don't know" and "not asked" in a column of numbers.
+MISSING_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{3,}|8{3,})|-77|-88")
 # A column of numbers may also hold this many words, such as NA or Refused.
 MAX_WORDS = 10
 MIN_ROWS_OF_AN_ID = 20
+# Amounts drawn at random tie about half as often as they fall on neighbouring values.
+MIN_NEIGHBOURS_OF_AN_ID = 30
 # No answer to a survey is a whole number this large, and the NCVS's ids are.
 HUGE = 1e12
 
@@ -34,6 +43,7 @@ class Survey:
 def read(
     columns: Mapping[str, Column | None],
     needed: Collection[str],
+    weights: Numbers | None,
     *,
     drop_redundant: bool,
     max_states: int,
@@ -52,6 +62,15 @@ def read(
             survey.left_out[name] = ID
             continue
         variable = _binned(name, column, max_states, bins).including(column)
+        if variable.cuts and name not in needed:
+            if weights is None and WEIGHT_NAME.search(name):
+                crimedb.note(
+                    f"The rows count equally, and {name} is a variable. If it is the survey's "
+                    f"weight, add weight := {name}."
+                )
+            elif weights is not None and drop_redundant and _is_weight(name, column, weights):
+                survey.left_out[name] = WEIGHT
+                continue
         if len(variable.states) > MAX_STATES:
             survey.left_out[name] = FREE_TEXT
             continue
@@ -89,8 +108,46 @@ def _is_id(name: str, column: Column, max_states: int) -> bool:
     if distinct - len(numbers) > MAX_WORDS:
         return 2 * distinct > answers
     # Amounts drawn from so narrow a range would have repeated by chance.
-    is_serial = is_unique and np.ptp(numbers) < answers**2 / 10
+    is_serial = is_unique and (np.ptp(numbers) < answers**2 / 10 or _has_runs(numbers))
     return bool((numbers % 1 == 0).all() and (is_serial or np.median(numbers) >= HUGE))
+
+
+def _has_runs(numbers: Numbers) -> bool:
+    """Whether many are a single step apart, as ids are that were given out in blocks."""
+    gaps = np.diff(np.sort(numbers))
+    return bool(np.count_nonzero(gaps == gaps.min(initial=np.inf)) >= MIN_NEIGHBOURS_OF_AN_ID)
+
+
+def _is_weight(name: str, column: Column, weights: Numbers) -> bool:
+    """Whether it is named like a weight, and ranks the rows much as the one in use does."""
+    if not WEIGHT_NAME.search(name):
+        return False
+    values = column.numbers[column.index]
+    is_given = values > 0
+    pair = values[is_given], weights[is_given]
+    if not is_given.any() or not all(np.ptp(each) for each in pair):
+        return False
+    ranks = [np.searchsorted(np.sort(each), each) for each in pair]
+    return bool(np.corrcoef(ranks)[0, 1] > 0.5)
+
+
+def _missing_codes(values: Numbers) -> Numbers:
+    """Those of these sorted numbers that look like codes and lie apart from the amounts."""
+    is_code = np.zeros(len(values), dtype=bool)
+    for step in 1, -1:
+        for at in range(len(values))[::step]:
+            if not MISSING_CODE.fullmatch(f"{values[at]:.15g}"):
+                break
+            is_code[at] = True
+    if np.count_nonzero(~is_code) < 2:
+        return values[:0]
+    low, high = values[~is_code][[0, -1]]
+    # An age of 96 after one of 95 is an age.
+    for value in values[values > high]:
+        high = value if value - high <= 2 else high
+    for value in values[values < low][::-1]:
+        low = value if low - value <= 2 and (low < 0 or value > 0) else low
+    return np.asarray(values[(values > high) | (values < min(low, 0))])
 
 
 def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
@@ -101,6 +158,8 @@ def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
     if len(places) <= max_states or len(column.values) - len(places) > MAX_WORDS:
         return Variable(name, [])
     places = places[np.argsort(column.numbers[places], kind="stable")]
+    codes = _missing_codes(column.numbers[places])
+    places = places[~np.isin(column.numbers[places], codes)]
     values, counts = column.numbers[places], column.counts[places]
     below = (np.cumsum(counts) - counts) / counts.sum()
     firsts = np.searchsorted(below, np.arange(1, bins) / bins).clip(1, len(values) - 1)
@@ -117,7 +176,8 @@ def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
         cuts[cut] = text
     ends = [cuts[cut] for cut in sorted(cuts)]
     middle = [f"{low} to under {high}" for low, high in itertools.pairwise(ends)]
-    return Variable(name, [f"under {ends[0]}", *middle, f"{ends[-1]} and over"], sorted(cuts))
+    ranges = [f"under {ends[0]}", *middle, f"{ends[-1]} and over"]
+    return Variable(name, ranges + [f"{code:.15g}" for code in np.unique(codes)], sorted(cuts))
 
 
 def _partition(codes: Codes) -> bytes:

@@ -39,6 +39,7 @@ class Training:
         found = survey.read(
             dict(zip(self.columns, crimedb.parallel_map(rows.column, self.columns), strict=True)),
             {self.target or "", *(name for edge in edges for name in edge)},
+            rows.weights,
             drop_redundant=drop_redundant,
             max_states=max_states,
             bins=bins,

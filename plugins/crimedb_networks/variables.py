@@ -73,7 +73,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Variable:
-    """If there are `cuts`, the first states are the ranges of numbers between them."""
+    """If there are `cuts`, the first states are the ranges of numbers between them.
+
+    A number that is a state of its own, such as the code 999, belongs to no range.
+    """
 
     name: str
     states: list[str]
@@ -85,14 +88,13 @@ class Variable:
         if (state := self._exact.get(text, self._loose.get(_loosely(text)))) is not None:
             return state
         if self.cuts and not math.isnan(value := number(text)):
-            return int(np.searchsorted(self.cuts, value, side="right"))
+            return int(self._states_of(np.array([value]))[0])
         return UNKNOWN
 
     def lookup(self, column: Column) -> Integers:
         """The state of each of a column's values, and last that of NULL."""
         if self.cuts and column.is_numeric:
-            ranges = np.searchsorted(self.cuts, column.numbers[:-1], side="right")
-            return np.append(ranges, self.find(BLANK))
+            return np.append(self._states_of(column.numbers[:-1]), self.find(BLANK))
         return np.array([self.find(text) for text in column.labels])
 
     def including(self, column: Column) -> "Variable":
@@ -116,6 +118,17 @@ class Variable:
         ranges = len(self.cuts) + bool(self.cuts)
         named = sorted([*self.states[ranges:], *new.values()], key=_natural_order)
         return replace(self, states=self.states[:ranges] + named)
+
+    def _states_of(self, numbers: Numbers) -> Integers:
+        states = np.searchsorted(self.cuts, numbers, side="right")
+        for code, state in self._codes.items():
+            states[numbers == code] = state
+        return states
+
+    @cached_property
+    def _codes(self) -> dict[float, int]:
+        numbers = enumerate(map(number, self.states))
+        return {value: state for state, value in numbers if not math.isnan(value)}
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -161,8 +174,8 @@ def few(names: Sequence[str]) -> str:
 
 
 def _loosely(text: str) -> str:
-    whole = re.fullmatch(r"0*(\d+)(\.0*)?", text)
-    return whole[1] if whole else SYNONYMS.get(text.casefold(), text.casefold())
+    whole = re.fullmatch(r"(-?)0*(\d+)(\.0*)?", text)
+    return whole[1] + whole[2] if whole else SYNONYMS.get(text.casefold(), text.casefold())
 
 
 def _natural_order(text: str) -> tuple[bool, float, str]:

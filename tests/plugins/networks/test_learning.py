@@ -60,6 +60,50 @@ def test_bins_hold_what_their_names_say(con):
             assert row["probability"] == pytest.approx(share)
 
 
+@pytest.mark.parametrize("kind", ["INTEGER", "DOUBLE", "VARCHAR", "DECIMAL(9, 1)::VARCHAR"])
+@pytest.mark.parametrize("codes", [[98, 99], [998, 999], [-9, -1], [-99, 888]])
+def test_codes_for_a_missing_answer_are_in_no_bin(con, kind, codes):
+    con.execute(f"""CREATE TABLE t AS
+        SELECT if(i < 500, 20 + i % 50, {codes}[1 + i % 2])::{kind} AS age, i >= 500 AS refused
+        FROM range(600) r(i)""")
+    con.execute("CREATE TABLE net AS FROM bbn_learn(t, prior := 0)")
+    con.execute("CREATE TABLE twice AS FROM bbn_update(net, t)")
+    for net in "net", "twice":
+        assert states(con, net, "age")[4:] == ["60 and over", *map(str, codes)]
+        shares = column(con, f"SELECT probability * 600 FROM bbn_query({net}, 'age')")
+        assert shares == pytest.approx([100] * 5 + [50] * 2)
+    for age, share in (21, 0), (65, 0), (codes[0], 1):
+        answer = f"bbn_query(net, 'refused', evidence := {{age: {age}}}) WHERE state = 'true'"
+        assert one(con, f"FROM {answer}")["probability"] == share
+    assert not rows(con, "FROM bbn_predict(net, t, 'refused') WHERE predicted::BOOL <> refused")
+
+
+@pytest.mark.parametrize("amount", ["i % 100", "i % 100 - 50", "-(i % 100)", "96 + i % 100"])
+def test_amounts_that_only_look_like_codes_are_binned(con, amount):
+    con.execute(f"CREATE TABLE t AS SELECT {amount} AS x FROM range(500) r(i)")
+    con.execute("CREATE TABLE net AS FROM bbn_learn(t, prior := 0)")
+    assert column(con, "SELECT probability FROM bbn_query(net, 'x')") == pytest.approx([0.2] * 5)
+
+
+def test_ids_in_blocks_and_second_weights_are_left_out(survey):
+    survey.execute("""CREATE OR REPLACE TABLE t AS
+        SELECT sex, weight, weight * if(id % 50 = 0, 6, 1) AS series_wgt, id // 3 AS hhid,
+               id % 7 * 10000000 + id * 10 AS ref, hash(id) % 500 / 10 AS drug_weight FROM s""")
+    net = one(survey, "FROM bbn_learn(t, weight := weight)")
+    assert net["variables"] == 2
+    assert "Left out as an id: hhid, ref." in net["notes"]
+    assert "Left out as a survey weight: series_wgt." in net["notes"]
+    assert "add weight := weight." in " ".join(one(survey, "FROM bbn_learn(t)")["notes"])
+
+
+def test_a_whole_number_is_one_state_however_it_is_padded(con):
+    con.execute("CREATE TABLE old AS FROM (VALUES (-1), (0.5), (10), (1)) v(x)")
+    con.execute("CREATE TABLE new AS FROM (VALUES ('-1.0'), ('0.5'), ('10.0'), ('01')) v(x)")
+    con.execute("CREATE TABLE first AS FROM bbn_learn(old)")
+    con.execute("CREATE TABLE net AS FROM bbn_update(first, new)")
+    assert states(con, "net", "x") == ["-1", "0.5", "1", "10"]
+
+
 def test_states_are_labels_and_blank_is_one(con):
     con.execute("""CREATE TABLE t AS SELECT a::ENUM('low', 'mid', 'high') AS a, b, c
         FROM (VALUES ('high', 10, 'Male'), ('low', 2, ' Male'), ('low', NULL, ''),
