@@ -50,10 +50,12 @@ WHERE 'reported_police' IN (parent, child)
 ORDER BY strength DESC;
 
 -- ## Who reports to the police?
--- @chart('bars', label := crime_type, x := percent, title := 'Reporting by kind of crime',
+-- A share that rests on a handful of incidents (n) can be anywhere from 0 to 100%.
+-- @chart('bars', label := kind, x := percent, title := 'Reporting by kind of crime',
 --        x_label := 'Reported to the police, %')
-WITH kinds AS (SELECT DISTINCT crime_type FROM survey)
-SELECT crime_type, 100 * posterior['Yes'] AS percent
+WITH kinds AS (SELECT crime_type, count(*) AS incidents FROM survey WHERE weight > 0 GROUP BY ALL)
+SELECT coalesce(crime_type::VARCHAR, '(blank)') || ' (n = ' || incidents || ')' AS kind,
+       100 * posterior['Yes'] AS percent
 FROM bbn_predict(network, kinds, 'reported_police')
 ORDER BY percent DESC;
 

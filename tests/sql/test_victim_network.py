@@ -17,7 +17,11 @@ def study(path, *options):
 
 def test_the_study_draws_the_simulated_survey(tmp_path):
     assert study(tmp_path / "demo.duckdb", "-o", str(tmp_path / "report.html"))["n"] == 8000
-    assert ">reported_police</text>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ">reported_police</text>" in report
+    with crimedb.connect(tmp_path / "demo.duckdb") as con:
+        robberies = one(con, "SELECT count(*) AS n FROM survey WHERE crime_type = 'Robbery'")["n"]
+    assert f"Robbery (n = {robberies})" in report
 
 
 @pytest.mark.parametrize(("file", "n"), [("2016", 44_841), ("2021", 8_982), ("schools", 4_947)])
