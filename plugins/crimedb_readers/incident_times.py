@@ -74,7 +74,7 @@ def date(
         # The order came from the first rows, and a later one can still contradict it.
         against = f"= {literal(dates.OTHER_ORDER[order])}" if order else "= 'either_order'"
         doubt = f"""WHEN {dates.order_shown(field)} {against}
-            THEN error({literal("read_incidents: " + _mixed(header))} || {field})"""
+            THEN {crimedb.refusal(literal(_mixed(header)), field)}"""
     spelled = [
         dates.in_any_spelling(field, each) for each in ([order] if order else dates.OTHER_ORDER)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import crimedb
 from crimedb import IncidentLayout, identifier, literal
 from crimedb_readers import (
     column_types,
@@ -135,7 +136,7 @@ def _apart_from_total(source: Source, total_row: str | None) -> str:
         return source.sql
     if total_row == "drop":
         return column_types.without_total(source.sql, first)
-    refusal = f"error({literal(f'read_incidents: {column_types.TOTAL_ROW}')})"
+    refusal = crimedb.refusal(literal(column_types.TOTAL_ROW))
     return f"(FROM {source.sql} WHERE if({column_types.is_total(first)}, {refusal}, true))"
 
 

@@ -1,5 +1,6 @@
 """SQL that repairs polygons."""
 
+import crimedb
 from crimedb import literal
 
 
@@ -36,4 +37,4 @@ def valid(geometry: str, feature: str) -> str:
 
 
 def refusal(feature: str, cause: str) -> str:
-    return f"error('read_areas: ' || {feature} || {literal(f' has {cause}; mend or remove it')})"
+    return crimedb.refusal(feature, literal(f" has {cause}; mend or remove it"))
