@@ -10,9 +10,10 @@ DAYS, LONGEST = 365, 300
 # Crimes by day of the week, from Monday.
 WEEK = np.array([0.8, 0.8, 0.8, 0.9, 1.2, 1.4, 1.1])
 FIRST_DAY = np.datetime64("2024-01-01")
+END = FIRST_DAY + np.timedelta64(DAYS, "D")
 CUTS = {
-    "occurrence date": f"occurred >= '{FIRST_DAY}' AND reported < '{FIRST_DAY + DAYS}'",
-    "report date": f"reported >= '{FIRST_DAY}' AND reported < '{FIRST_DAY + DAYS}'",
+    "occurrence date": f"occurred >= '{FIRST_DAY}' AND reported < '{END}'",
+    "report date": f"reported >= '{FIRST_DAY}' AND reported < '{END}'",
 }
 
 
@@ -50,7 +51,7 @@ def coverage(
             SELECT *, coalesce(total, 0) AS truth
             FROM delay_nowcast(extracts, occurred, reported, by := run)
             LEFT JOIN totals USING (grp, period_start)
-            WHERE period_start >= '{FIRST_DAY + DAYS - 29}')
+            WHERE period_start >= '{END - np.timedelta64(29, "D")}')
         FROM (
             SELECT avg(coalesce(truth BETWEEN ci_low AND ci_high, false)::INTEGER) AS share_covered,
                 avg(share - truth) AS share_bias, avg(observed_share - truth) AS plain_bias

@@ -127,7 +127,8 @@ def _heaps(tallies: Tallies) -> Iterator[Finding]:
         return
     [calendar] = tallies["calendar"]
     # An extract of a few days has more or fewer firsts than a year has.
-    span = np.arange(np.datetime64(calendar["first_day"]), np.datetime64(calendar["last_day"]) + 1)
+    first, last = (np.datetime64(calendar[end]) for end in ("first_day", "last_day"))
+    span = np.arange(first, last + np.timedelta64(1, "D"))
     firsts = np.mean(span == span.astype("datetime64[M]")) if len(span) > 1 else 0
     # People round to the hour, so a placeholder must stand out from the other hours.
     has_times = _count(tallies, "heaped_at_midnight") < _count(tallies, "timed")

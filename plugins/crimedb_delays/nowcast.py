@@ -35,7 +35,7 @@ class Periods:
         starts, places = np.unique(_period_start(dates[is_in], unit), return_inverse=True)
         of_age = np.full(len(dates), -1)
         of_age[is_in] = len(starts) - 1 - places
-        outside = np.array([np.datetime64(first) - 1, np.datetime64(last) + 1])
+        outside = np.array([first, last], "datetime64[D]") + np.array([-1, 1], "timedelta64[D]")
         return cls(starts, ~np.isin(starts, _period_start(outside, unit)), of_age)
 
     def total(self, by_age: Counts) -> Counts:

@@ -95,5 +95,6 @@ def _ticks(labels: list[str], unit: str) -> Integers | None:
         return moments.astype(np.int64) if unit == "second" else None
     month = moments.astype("datetime64[M]")
     # Dates count as months if they keep their distance from the month's start, or from its end.
-    is_regular = any(np.ptp((moments - edge).astype(np.int64)) == 0 for edge in (month, month + 1))
+    edges = month, month + np.timedelta64(1, "M")
+    is_regular = any(np.ptp((moments - edge).astype(np.int64)) == 0 for edge in edges)
     return month.astype(np.int64) if is_regular else None

@@ -45,7 +45,7 @@ def _span(rows: Any, since: Day, as_of: Day) -> tuple[datetime.date, datetime.da
                 "whole, give as_of."
             )
     elif as_of > last:
-        recent = sizes[days > np.datetime64(last) - coverage.RECENT_DAYS].sum()
+        recent = sizes[days > np.datetime64(last) - np.timedelta64(coverage.RECENT_DAYS, "D")].sum()
         if recent / coverage.RECENT_DAYS * (as_of - last).days >= SUSPECT_GAP:
             crimedb.note(
                 f"The incidents stop on {last}, before as_of. If the data ends there, move as_of: "

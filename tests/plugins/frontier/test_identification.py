@@ -56,7 +56,8 @@ def test_the_classic_model_is_not_believed(con, distribution, decay):
 
 def test_the_model_nests_random_effects_and_the_classic_one(con):
     full = fit(con, UNDERREPORTED, "period_effects := false", areas=60)
-    assert full["loglik"] >= fit(con, UNDERREPORTED, CLASSIC, areas=60)["loglik"]
+    # The full model may end on the classic one, and then they differ by rounding alone.
+    assert full["loglik"] >= fit(con, UNDERREPORTED, CLASSIC, areas=60)["loglik"] - 1e-9
     y, x1, x2 = (panel(UNDERREPORTED, 60, 0)[name].to_numpy() for name in ("y", "x1", "x2"))
 
     def misfit(p):

@@ -8,7 +8,7 @@ import pytest
 from crimedb_trends import coverage
 from support import column, create, one, rows
 
-FIRST = np.datetime64("2023-03-15")
+FIRST, DAY = np.datetime64("2023-03-15"), np.timedelta64(1, "D")
 CHANGES = "SELECT * EXCLUDE (notes) FROM period_change(t, day{})"
 
 
@@ -54,10 +54,10 @@ def test_an_unfinished_last_day_is_no_fall(con):
     daily(con, [600] * 99 + [150])
     call = "FROM period_change(t, day{}) WHERE period = '7 days'"
     row = one(con, call.format(""))
-    assert (row["ratio"], row["period_end"]) == (1, (FIRST + 98).item())
+    assert (row["ratio"], row["period_end"]) == (1, (FIRST + 98 * DAY).item())
     assert "seems unfinished" in row["notes"][0]
-    assert one(con, call.format(f", as_of := '{FIRST + 99}'"))["direction"] == "down"
-    assert "before as_of" in one(con, call.format(f", as_of := '{FIRST + 102}'"))["notes"][0]
+    assert one(con, call.format(f", as_of := '{FIRST + 99 * DAY}'"))["direction"] == "down"
+    assert "before as_of" in one(con, call.format(f", as_of := '{FIRST + 102 * DAY}'"))["notes"][0]
 
 
 def test_stray_periods_neither_signal_nor_widen_the_bands(con):
@@ -91,7 +91,7 @@ def test_a_stray_date_makes_no_weekday_busier(con):
 def test_unknown_times_make_no_busy_hour(con, minute):
     monday = np.datetime64("2024-01-01T00:00:00")
     known = monday + 1800 * np.arange(70 * 48)
-    unknown = monday + 86_400 * np.repeat(np.arange(70), 3) + 60 * minute
+    unknown = monday + 86_400 * np.repeat(np.arange(70), 3) + np.timedelta64(minute, "m")
     create(con, "t", began=np.append(known, unknown))
     hours = rows(con, "FROM aoristic(t, began, NULL)")
     assert [row["incidents"] for row in hours] == pytest.approx([20 + 30 / 24] * 168)
