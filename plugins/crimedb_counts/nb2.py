@@ -6,6 +6,8 @@ Every term is written so that it stays accurate as alpha goes to 0, where it is 
 """
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,10 @@ MAX_STEPS = 100
 # The last step changes the information by the root of this per row.
 CLOSE_ENOUGH, CLOSE_AT_MOST = 1e-14, 5e-9
 SERIES_BELOW = 0.01
+ROWS_PER_PART, MOST_PARTS = 16_384, 16
+STEPS, BEST, LENGTH = range(3)
+
+Part = tuple[int, int]
 
 
 @crimedb.kernel
@@ -64,25 +70,26 @@ def _tabulate(largest: float, alpha: float) -> Numbers:
 
 @crimedb.kernel
 def evaluate(
-    columns: Numbers, y: Numbers, offset: Numbers, point: Numbers, rows_out: Numbers
+    columns: Numbers, y: Numbers, offset: Numbers, point: Numbers, rows_out: Numbers, part: Part
 ) -> tuple[float, Numbers, Numbers]:
     """The log-likelihood less log(y!), its gradient and its information at (*coefficients, alpha).
 
-    `rows_out` gets each row's mean, and its scores for the linear predictor and for alpha.
+    They are summed over one `part` of the rows. `rows_out` gets each row's mean, and its scores for
+    the linear predictor and for alpha.
     """
-    width, size = columns.shape
+    width, (begin, end) = len(columns), part
     alpha, largest = float(point[width]), 0.0
-    for row in range(size):
+    for row in range(begin, end):
         largest = max(largest, y[row])
     table, seam = _tabulate(largest, alpha), _smooth_sums(float(TABULATED), alpha)
-    block = min(BLOCK, size)
+    block = min(BLOCK, end - begin)
     # One product gives all the sums: the last two weighted rows are those for the score and alpha.
     plain, weighted = np.zeros((width, block)), np.zeros((width + 2, block))
     linear, weight = np.empty(block), np.empty(block)
     sums = np.zeros((width + 2, width))
     loglik = alpha_score = alpha_information = 0.0
-    for start in range(0, size, block):
-        count = min(block, size - start)
+    for start in range(begin, end, block):
+        count = min(block, end - start)
         for row in range(count):
             linear[row] = offset[start + row]
         for column in range(width):
@@ -158,6 +165,56 @@ def _solve(matrix: Numbers, vector: Numbers, size: int, out: Numbers) -> bool:
 
 
 @crimedb.kernel
+def _advance(
+    point: Numbers,
+    memory: Numbers,
+    found: tuple[float, Numbers, Numbers],
+    rows: int,
+    floor: float,
+) -> tuple[bool, float]:
+    """Move `point` on from what `evaluate` found there. Returns whether to stop, and the decrement.
+
+    `memory` starts as zeros. Its rows hold the best point so far, the step from it, and the numbers
+    that are kept between steps.
+    """
+    width, (loglik, gradient, information) = len(point) - 1, found
+    before, step, kept = memory[0], memory[1], memory[2]
+    kept[STEPS] += 1
+    if kept[STEPS] >= MAX_STEPS:
+        return True, np.inf
+    is_last, decrement = False, np.inf
+    if kept[STEPS] > 1 and not loglik >= kept[BEST] - 1e-10 * abs(kept[BEST]):
+        kept[LENGTH] /= 3
+    else:
+        kept[BEST], alpha = loglik, point[width]
+        # Steps are in log(alpha), which keeps it positive.
+        scaled = np.zeros((width + 1, width + 1))
+        for one in range(width + 1):
+            before[one] = point[one]
+            for other in range(width + 1):
+                factor = (alpha if one == width else 1.0) * (alpha if other == width else 1.0)
+                scaled[one, other] = information[one, other] * factor
+        gradient[width] *= alpha
+        scaled[width, width] -= gradient[width]
+        is_concave = _solve(scaled, gradient, width + (alpha > 0), step)
+        if not is_concave:
+            if alpha == 0 or not _solve(scaled, gradient, width, step):
+                return True, np.inf
+            step[width] = math.copysign(1.0, gradient[width])
+        decrement = 0.0
+        for one in range(width + 1):
+            decrement += gradient[one] * step[one]
+        if 0 < alpha < floor:
+            return True, decrement
+        # Such a step is too small to change anything but `point`.
+        is_last = is_concave and decrement < min(CLOSE_ENOUGH * rows, CLOSE_AT_MOST)
+        kept[LENGTH] = min(1.0, 2 / abs(step[width]))
+    for one in range(width):
+        point[one] = before[one] + kept[LENGTH] * step[one]
+    point[width] = before[width] * math.exp(kept[LENGTH] * step[width])
+    return is_last, decrement
+
+
 def maximize(
     columns: Numbers, y: Numbers, offset: Numbers, point: Numbers, rows_out: Numbers, floor: float
 ) -> tuple[float, Numbers, float]:
@@ -165,45 +222,15 @@ def maximize(
 
     Returns the log-likelihood, the information, and Newton's decrement there.
     """
-    width = len(point) - 1
-    step, before = np.zeros(width + 1), np.zeros(width + 1)
-    best, decrement, steps, length = -np.inf, np.inf, 0, 1.0
-    is_last = False
-    while True:
-        loglik, gradient, information = evaluate(columns, y, offset, point, rows_out)
-        steps += 1
-        if steps >= MAX_STEPS:
-            return loglik, information, np.inf
-        if steps > 1 and not loglik >= best - 1e-10 * abs(best):
-            length /= 3
-        else:
-            best, length, alpha = loglik, 1.0, point[width]
-            # Steps are in log(alpha), which keeps it positive.
-            scaled = np.zeros((width + 1, width + 1))
-            for one in range(width + 1):
-                before[one] = point[one]
-                for other in range(width + 1):
-                    factor = (alpha if one == width else 1.0) * (alpha if other == width else 1.0)
-                    scaled[one, other] = information[one, other] * factor
-            gradient[width] *= alpha
-            scaled[width, width] -= gradient[width]
-            is_concave = _solve(scaled, gradient, width + (alpha > 0), step)
-            if not is_concave:
-                if alpha == 0 or not _solve(scaled, gradient, width, step):
-                    return loglik, information, np.inf
-                step[width] = math.copysign(1.0, gradient[width])
-            decrement = 0.0
-            for one in range(width + 1):
-                decrement += gradient[one] * step[one]
-            if 0 < alpha < floor:
-                return loglik, information, decrement
-            is_last = is_concave and decrement < min(CLOSE_ENOUGH * len(y), CLOSE_AT_MOST)
-            length = min(1.0, 2 / abs(step[width]))
-        for one in range(width):
-            point[one] = before[one] + length * step[one]
-        point[width] = before[width] * math.exp(length * step[width])
-        if is_last:  # This step is too small to change anything but `point`.
-            return loglik, information, decrement
+    size = max(ROWS_PER_PART, len(y) // MOST_PARTS + 1)
+    parts = [(begin, min(begin + size, len(y))) for begin in range(0, len(y), size)]
+    memory, is_done = np.zeros((3, len(point) + 2)), False
+    while not is_done:
+        found = crimedb.parallel_map(partial(evaluate, columns, y, offset, point, rows_out), parts)
+        with np.errstate(invalid="ignore", over="ignore"):
+            total: Any = tuple(map(sum, zip(*found, strict=True)))
+        is_done, decrement = _advance(point, memory, total, len(y), floor)
+    return total[0], total[2], decrement
 
 
 @crimedb.kernel
@@ -256,9 +283,11 @@ def maximize_each(
             point[width], floor = first_alpha(counts, mean[first:last])
         else:
             point[0] = first_intercept(counts, shift)
-        logliks[group], information, decrements[group] = maximize(
-            columns, counts, shift, point, rows, floor
-        )
+        memory, is_done = np.zeros((3, width + 3)), False
+        while not is_done:
+            found = evaluate(columns, counts, shift, point, rows, (0, last - first))
+            is_done, decrements[group] = _advance(point, memory, found, last - first, floor)
+        logliks[group], _, information = found
         for one in range(width + 1):
             for other in range(width + 1):
                 informations[group, one, other] = information[one, other]
