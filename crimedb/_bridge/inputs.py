@@ -149,13 +149,16 @@ class Input:
 
     def is_argument(self, name: str, rows: Positions) -> bool:
         """Whether, on these rows, a column of the table equals one of the column arguments."""
-        column = self.all_columns[name].take(rows).combine_chunks()
-        for argument in self.columns:
+
+        def is_equal(argument: ColumnParameter, rows: Positions) -> bool:
+            column = self.all_columns[name].take(rows).combine_chunks()
             given = self.packed[field(argument)].values.take(rows)
             with contextlib.suppress(pa.ArrowException):
-                if given.type != pa.bool_() and column.cast(given.type).equals(given):
-                    return True
-        return False
+                return bool(given.type != pa.bool_() and column.cast(given.type).equals(given))
+            return False
+
+        # A cast that fails is slow, and the first few rows rule most columns out.
+        return any(is_equal(each, rows[:10]) and is_equal(each, rows) for each in self.columns)
 
     def describe(self, rows: Positions) -> str:
         """Count rows and name a few, by id or else by number."""
