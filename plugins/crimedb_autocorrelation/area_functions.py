@@ -112,7 +112,9 @@ def local_moran(
     weights = arguments.neighbor_matrix(weights, standardize)
     local_i, z, z_lag = statistics.local_moran(value, weights.matrix)
     # An area exactly at the mean has a statistic of 0 under every permutation.
-    test = local_tests.test(value, weights.matrix, permutations, alpha, correction, seed, z == 0)
+    test = local_tests.test(
+        [(value, weights.matrix)], permutations, alpha, correction, seed, z == 0
+    )
     quadrant = 2 * (z > 0) + (z_lag > 0)
     return LocalMoran(
         local_i=local_i,
@@ -164,7 +166,7 @@ def getis_ord(
 
     arguments.check_testable("value", value, weights)
     gi_z = statistics.gi_star(value, weights.matrix, weights.own)
-    test = local_tests.test(value, weights.matrix, permutations, alpha, correction, seed)
+    test = local_tests.test([(value, weights.matrix)], permutations, alpha, correction, seed)
     crimedb.note("No neighbors have a value.", test.is_island)
     crimedb.note("Every area weighs the same here, so there is no contrast.", np.isnan(gi_z))
     crimedb.note(

@@ -90,7 +90,7 @@ def emerging_hotspots(
             "no period has a value that varies over 3 or more areas with neighbors; check value "
             "and weights"
         )
-    test = local_tests.test_together(maps, permutations, alpha, "fdr", seed)
+    test = local_tests.test(maps, permutations, alpha, "fdr", seed)
     p_local.T[is_testable.T], is_high.T[is_testable.T] = test.p_adjusted, test.neighbors_are_high
     is_tested = ~np.isnan(p_local)
     if untested := int((~is_tested.any(axis=0)).sum()):

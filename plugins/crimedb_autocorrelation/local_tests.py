@@ -53,19 +53,6 @@ class LocalTest:
 
 
 def test(
-    values: Numbers,
-    matrix: Any,
-    permutations: int | None,
-    alpha: float,
-    correction: str,
-    seed: int,
-    always_ties: Booleans | None = None,
-) -> LocalTest:
-    """Test every area that has neighbours. Where `always_ties` holds, p is 1."""
-    return test_together([(values, matrix)], permutations, alpha, correction, seed, always_ties)
-
-
-def test_together(
     maps: list[tuple[Numbers, Any]],
     permutations: int | None,
     alpha: float,
@@ -73,7 +60,10 @@ def test_together(
     seed: int,
     always_ties: Booleans | None = None,
 ) -> LocalTest:
-    """Test several maps of values and weights under one correction. Their areas follow on."""
+    """Test every area that has neighbours, on maps of values and weights, under one correction.
+
+    Each map's areas follow those of the one before. Where `always_ties` holds, p is 1.
+    """
     samplers = [Sampler(values, matrix, seed) for values, matrix in maps]
     check_work(permutations or 0, sum(each.unequal_links for each in samplers))
     starts = np.cumsum([0, *(len(values) for values, _ in maps)])
