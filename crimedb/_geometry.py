@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crimedb._errors import InputError
+from crimedb._errors import LARGEST_NUMBER, InputError
 from crimedb._space import PLANAR, Floats, Space, Transform, normal_crs, parse_crs, transformer
 
 POINT_WKB = np.dtype([("order", "u1"), ("type", "<u4"), ("x", "<f8"), ("y", "<f8")])
@@ -37,6 +37,11 @@ class Points:
         missing = np.isnan(self.x)
         missing |= np.isnan(self.y)
         return missing
+
+    @cached_property
+    def are_ordinary(self) -> bool:
+        """Whether none is missing or huge. The core's checks share this one pass."""
+        return are_ordinary(self.x) and are_ordinary(self.y)
 
     def cartesian(self) -> Floats:
         """The points in metres: see `Space.cartesian`."""
@@ -196,8 +201,14 @@ def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | S
         x, y = np.hstack([column.coordinates() for column in moved.values()])
         return x, y
 
-    space = Space(first, target, coordinates)
+    are_finite = all(isinstance(each, Points) and each.are_ordinary for each in moved.values())
+    space = Space(first, target, coordinates, are_finite=are_finite)
     return {name: column.in_space(space) for name, column in moved.items()}
+
+
+def are_ordinary(numbers: Floats) -> bool:
+    """One quick pass that clears most columns of NaN and of huge values."""
+    return bool(np.einsum("i,i", numbers, numbers) < LARGEST_NUMBER**2)
 
 
 def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import duckdb
 
-from crimedb import _parking
+from crimedb import _parking, _workers
 from crimedb._errors import CancelledError, Error
 from crimedb._progress import ProgressLine
 
@@ -108,16 +107,13 @@ def run_watched(job: Job, threads: int, work: Callable[[], Outcome]) -> Outcome:
 
     running.add(job)
     try:
-        thread = threading.Thread(target=work_in_scope, name=f"crimedb {job.name}", daemon=True)
-        thread.start()
-        _parking.park_main_thread(job.calling_place, lambda: wait([outcome]))
+        ended = _workers.start(work_in_scope)
+        _parking.park_main_thread(job.calling_place, ended.wait)
         with contextlib.closing(ProgressLine(job.name)) as progress:
-            while not wait([outcome], POLL_SECONDS).done:
+            while not ended.wait(POLL_SECONDS):
                 if job.cancelled:
                     raise CancelledError
                 progress.show(job.fraction_done)
-        # If Python exits while this thread is still freeing C++ objects, the process can abort.
-        thread.join()
         return outcome.result()
     finally:
         job.cancelled = True
@@ -178,12 +174,10 @@ def parallel_map(
                 scope.job.fraction_done = len(outcomes) / len(pending)
 
     # Not an executor: that would queue every item first, and hold up the program's exit.
-    helpers = [threading.Thread(target=work_through, daemon=True) for _ in range(workers - 1)]
-    for helper in helpers:
-        helper.start()
+    helpers = [_workers.start(work_through) for _ in range(workers - 1)]
     contextvars.copy_context().run(work_through)
-    for helper in helpers:
-        helper.join()
+    for ended in helpers:
+        ended.wait()
     if errors:
         raise errors[min(errors)]
     return [outcomes[number] for number in range(len(pending))]

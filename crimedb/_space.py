@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,7 @@ BLOCK = 100_000
 GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
 # Degrees stay degrees when this share of them is a placeholder such as -999.
 STRAY_SHARE = 0.02
+OLD_STORAGE = re.compile(r"v(0\.|1\.[0-4]\.)")
 
 
 def normal_crs(text: str | None) -> str | None:
@@ -69,6 +71,13 @@ def transformer(source: str, target: str) -> Transform:
     return in_blocks
 
 
+def _unprojection(crs: pyproj.CRS) -> Transform:
+    """To degrees on the CRS's own datum, which spares PROJ its slow search for a datum shift."""
+    import pyproj
+
+    return partial(pyproj.Proj(crs), inverse=True)
+
+
 def _could_be_degrees(longitude: Floats, latitude: Floats) -> NDArray[np.bool_]:
     return (longitude >= -180) & (longitude <= 360) & (np.abs(latitude) <= 90)
 
@@ -92,11 +101,17 @@ class Space:
     """
 
     def __init__(
-        self, argument: str, crs: str | None, coordinates: Callable[[], tuple[Floats, Floats]]
+        self,
+        argument: str,
+        crs: str | None,
+        coordinates: Callable[[], tuple[Floats, Floats]],
+        *,
+        are_finite: bool = False,
     ) -> None:
         self.crs = crs
         self._argument = argument
         self._coordinates = coordinates
+        self._are_finite = are_finite
 
     @property
     def is_flat(self) -> bool:
@@ -110,7 +125,7 @@ class Space:
         """
         if self._metres_per_unit is not None:
             return np.column_stack([x, y]) * self._metres_per_unit
-        return self._on_ellipsoid(x, y)
+        return self._on_ellipsoid(x, y, self._to_degrees)
 
     def on_ground(self, straight: Floats) -> Floats:
         """The distances along the ground for straight lines between `cartesian` points."""
@@ -130,7 +145,7 @@ class Space:
         """Metres per unit of x and of y, as two columns, around each point."""
         if self._metres_per_unit is not None:
             return np.full((len(x), 2), self._metres_per_unit)
-        return self._steps_on_ellipsoid(x, y, [(1, 0), (0, 1)])
+        return self._steps_on_ellipsoid(x, y, [(1, 0), (0, 1)], self._to_degrees)
 
     def area(self, geometries: NDArray[np.object_]) -> Floats:
         """Square metres: the area in the CRS's units, times the scale at the centroid."""
@@ -161,7 +176,7 @@ class Space:
     @cached_property
     def _plane(self) -> tuple[Transform, Transform]:
         """To and from Lambert's equal-area projection around the middle of the data."""
-        points = self._on_ellipsoid(*self._outline)
+        points = self._on_ellipsoid(*self._outline, self._to_degrees)
         east, north, up = points.min(axis=0) + points.max(axis=0)
         centre = np.degrees([np.arctan2(north, east), np.arctan2(up, np.hypot(east, north))])
         plane = f"+proj=laea +lon_0={centre[0]:.2f} +lat_0={centre[1]:.2f} +datum=WGS84"
@@ -170,9 +185,10 @@ class Space:
     @cached_property
     def _known(self) -> tuple[Floats, Floats]:
         x, y = self._coordinates()
-        known = np.isfinite(x)
-        known &= np.isfinite(y)
-        return (x, y) if known.all() else (x[known], y[known])
+        if self._are_finite:
+            return x, y
+        known = np.isfinite(x) & np.isfinite(y)
+        return x[known], y[known]
 
     @cached_property
     def _outline(self) -> tuple[Floats, Floats]:
@@ -222,7 +238,7 @@ class Space:
         across = np.linspace(0, len(x) - 1, SCALE_SAMPLES).astype(int)
         samples = np.concatenate([np.argsort(x)[across], np.argsort(y)[across]])
         directions = [(1, 0), (0, 1), (0.5**0.5, 0.5**0.5)]
-        scale = self._steps_on_ellipsoid(x[samples], y[samples], directions)
+        scale = self._steps_on_ellipsoid(x[samples], y[samples], directions, _unprojection(crs))
         return unit if np.abs(scale / unit - 1).max() <= MAX_SCALE_ERROR else None
 
     def _refuse_doubtful_units(self, x: Floats, y: Floats) -> None:
@@ -238,32 +254,35 @@ class Space:
                 f"not, add crs := '{PLANAR}'"
             )
         with side_connection() as con:
-            old_files = con.execute(
-                "SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL "
-                r"AND regexp_matches(tags['storage_version'], '^v(0\.|1\.[0-4]\.)')"
-            ).fetchall()
+            databases = con.execute("SELECT database_name, tags FROM duckdb_databases()").fetchall()
+        old_files = [
+            name for name, tags in databases if OLD_STORAGE.match(tags.get("storage_version", ""))
+        ]
         if old_files:
             raise InputError(
-                f"{self._argument} has no CRS, and the database {old_files[0][0]!r} is in a "
+                f"{self._argument} has no CRS, and the database {old_files[0]!r} is in a "
                 "storage format that forgets it, so the unit is unknown; add the CRS, as in "
                 f"crs := 'EPSG:2263', or crs := '{PLANAR}' for metres"
             )
 
     def _steps_on_ellipsoid(
-        self, x: Floats, y: Floats, directions: list[tuple[float, float]]
+        self, x: Floats, y: Floats, directions: list[tuple[float, float]], to_degrees: Transform
     ) -> Floats:
         step = -1e-5 if self.is_geographic else 1.0
         toward_equator = np.where(y < 0, -step, step)
-        start = self._on_ellipsoid(x, y)
-        ends = [self._on_ellipsoid(x + dx * step, y + dy * toward_equator) for dx, dy in directions]
+        start = self._on_ellipsoid(x, y, to_degrees)
+        ends = [
+            self._on_ellipsoid(x + dx * step, y + dy * toward_equator, to_degrees)
+            for dx, dy in directions
+        ]
         return np.column_stack([np.linalg.norm(end - start, axis=1) / abs(step) for end in ends])
 
     @cached_property
     def _to_degrees(self) -> Transform:
         return transformer(str(self.crs), "EPSG:4326")
 
-    def _on_ellipsoid(self, x: Floats, y: Floats) -> Floats:
-        longitude, latitude = np.radians(self._to_degrees(x, y))
+    def _on_ellipsoid(self, x: Floats, y: Floats, to_degrees: Transform) -> Floats:
+        longitude, latitude = np.radians(to_degrees(x, y))
         if np.isinf(latitude).any():
             raise InputError(
                 f"{self._argument} has coordinates that lie outside its CRS; check the CRS"

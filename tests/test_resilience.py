@@ -161,4 +161,7 @@ def test_calls_and_connections_leave_nothing_behind(con):
     assert python_growth(lambda: crimedb.connect().close(), 5) < 5 * 10_000
     assert len(_sessions._by_token) <= sessions
     assert not _jobs.running
-    assert [each for each in threading.enumerate() if each.name.startswith("crimedb")] == []
+    threads = threading.active_count()
+    for _ in range(20):
+        call()
+    assert threading.active_count() <= threads

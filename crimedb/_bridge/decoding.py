@@ -24,7 +24,7 @@ from crimedb._declare.kinds import (
 from crimedb._declare.parameters import ColumnParameter
 from crimedb._declare.query import PREFIX
 from crimedb._errors import LARGEST_NUMBER, InputError
-from crimedb._geometry import Points, Shapes
+from crimedb._geometry import Points, Shapes, are_ordinary
 from crimedb._space import Space
 
 Mask = NDArray[np.bool_]
@@ -41,7 +41,8 @@ def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) 
             if column.kind is SHAPE
             else _points(column, packed, space)
         )
-        return geometry, geometry.is_missing()
+        is_whole = isinstance(geometry, Points) and geometry.are_ordinary
+        return geometry, np.zeros(len(geometry), bool) if is_whole else geometry.is_missing()
     decoded, missing = from_arrow(column.kind, values)
     if column.kind is VALUE:
         return Values(decoded, _name(column, packed)), missing
@@ -73,8 +74,7 @@ def refuse_unfit(name: str, kind: Kind, example: str | None) -> None:
 
 def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: Describe) -> None:
     numbers = _numbers_in(column, values)
-    # One quick pass clears most columns.
-    if not all(np.einsum("i,i", each, each) < LARGEST_NUMBER**2 for each in numbers):
+    if not all(map(are_ordinary, numbers)):
         _refuse_huge(name, np.fmax.reduce(np.abs(numbers)), where)
     bounds = column.hint.marker(Range)
     if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():
@@ -93,7 +93,7 @@ def _numbers_in(column: ColumnParameter, values: Any) -> list[Any]:
 
         return list(shapely.bounds(values.geometries).T)
     if isinstance(values, Points):
-        return [values.x, values.y]
+        return [] if values.are_ordinary else [values.x, values.y]
     if isinstance(values, Values) and pa.types.is_floating(values.array.type):
         return [np.asarray(values.array.to_numpy(zero_copy_only=False), dtype=float)]
     return [values] if column.kind is NUMBER else []

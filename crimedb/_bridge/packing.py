@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from crimedb._bridge import macros
 from crimedb._declare.function import Function
-from crimedb._declare.kinds import ID, KEY, POINT, SHAPE, TEXT, VALUE, ColumnOf
+from crimedb._declare.kinds import ID, KEY, NUMBER, POINT, SHAPE, TEXT, VALUE, ColumnOf
 from crimedb._declare.parameters import ColumnParameter, TableParameter
 from crimedb._declare.query import GROUP, PREFIX, ROW, Column
 from crimedb._formula.formula import Formula
@@ -17,6 +17,8 @@ STORED_GROUP = f"{PREFIX}stored_group"
 # Lists under this prefix stay in SQL, so that the result can take values from them in their type.
 KEPT = f"{PREFIX}kept_"
 POINT_BYTES = 21
+# Every value of these types is fit for its kind.
+SURE_TYPES = {NUMBER: "DOUBLE"} | dict.fromkeys((POINT, SHAPE), r"GEOMETRY(\(.*\))?")
 USER_COLUMNS = f"COLUMNS(lambda c: NOT starts_with(c, '{PREFIX}'))"
 
 
@@ -57,6 +59,9 @@ def pack_table(
         wanted = [*(column.name for column in table.fixed_columns), "grp"]
         blanks = [f"NULL AS {identifier(name)}" for name in wanted]
         source = f"(FROM {source} UNION ALL BY NAME SELECT {', '.join(blanks)} WHERE false)"
+    for column in columns:
+        if column.kind is POINT:
+            source = _with_centre(source, column)
     if table.is_numbered:
         fields[ROW] = f"list({ROW})"
         order_by += [f"*{frame}"] * bool(frame)
@@ -110,27 +115,42 @@ def _pack(
 
 def _column_fields(column: ColumnParameter, value: str) -> dict[str, str]:
     converted = column.kind.conversion.format(value)
+    # A condition on a type is settled at bind time, so DuckDB drops the aggregate that it guards.
+    sample = f"any_value({value})"
+    is_given = Column(sample).is_given if not column.required and not column.is_fixed else "true"
     fields = {}
     if column.kind not in (ID, KEY, TEXT, VALUE):
-        fields[field(column, "unfit")] = f"min({macros.unfit_sql(column, value)})"
+        may_be_unfit = Column(sample).is_given
+        if column.kind in SURE_TYPES:
+            may_be_unfit += (
+                f" AND typeof({sample}) NOT SIMILAR TO {literal(SURE_TYPES[column.kind])}"
+            )
+        fields[field(column, "unfit")] = (
+            f"if({may_be_unfit}, min({macros.unfit_sql(column, value)}), NULL)"
+        )
+    lists = {field(column): f"list({converted})"}
+    if column.kind in (POINT, SHAPE):
+        fields[field(column, "crs")] = f"ST_CRS(any_value({converted}) FILTER (false))"
+        lists[field(column)] = shapes = f"list(ST_AsWKB({converted})::BLOB)"
+    if column.kind is POINT:
+        centre = identifier(field(column, "centre"))
+        lists[field(column)] = f"list(ST_X({centre}))"
+        lists[field(column, "y")] = f"list(ST_Y({centre}))"
+        lists[field(column, "rest")] = f"{shapes} FILTER (ST_X({centre}) IS NULL)"
     # A column that the call left out has no list at all.
-    can_be_absent = not column.required and not column.is_fixed
-    if_given = f" FILTER ({Column(value).is_given})" * can_be_absent
-    if column.kind not in (POINT, SHAPE):
-        return fields | {field(column): f"list({converted}){if_given}"}
-    fields[field(column, "crs")] = f"ST_CRS(any_value({converted}) FILTER (false))"
-    if column.kind is SHAPE:
-        return fields | {field(column): f"list(ST_AsWKB({converted})::BLOB){if_given}"}
-    # A shape that seems to span half the globe may only cross the date line: Python decides.
+    return fields | {name: f"if({is_given}, {sql}, NULL)" for name, sql in lists.items()}
+
+
+def _with_centre(source: str, column: ColumnParameter) -> str:
+    """Add a column of points: NULL for a shape that may cross the date line, which Python does."""
+    shape, name = f"{PREFIX}shape", identifier(field(column, "centre"))
     is_wide = (
-        f"ST_XMax({converted}) - ST_XMin({converted}) > 180 "
-        f"AND ST_XMin({converted}) >= -180 AND ST_XMax({converted}) <= 180.001"
+        f"ST_XMax({shape}) - ST_XMin({shape}) > 180 "
+        f"AND ST_XMin({shape}) >= -180 AND ST_XMax({shape}) <= 180.001"
     )
     # The length of a flat point is quicker to test than the type.
-    is_point = f"octet_length(ST_AsWKB({converted})) = {POINT_BYTES}"
-    centre = f"if({is_point}, {converted}, if({is_wide}, NULL, ST_Centroid({converted})))"
-    return fields | {
-        field(column): f"list(ST_X({centre})){if_given}",
-        field(column, "y"): f"list(ST_Y({centre})){if_given}",
-        field(column, "rest"): f"list(ST_AsWKB({converted})::BLOB) FILTER (ST_X({centre}) IS NULL)",
-    }
+    is_point = f"octet_length(ST_AsWKB({shape})) = {POINT_BYTES}"
+    return f"""(
+        SELECT * EXCLUDE ({shape}),
+            if({is_point}, {shape}, if({is_wide}, NULL, ST_Centroid({shape}))) AS {name}
+        FROM (SELECT *, {POINT.conversion.format(_value_sql(column))} AS {shape} FROM {source}))"""

@@ -132,8 +132,12 @@ class _Call:
             table = arguments[name] = given.table.hint.base(
                 given, rows, len(selections[name].left_out)
             )
-            columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
-            if not given.groups and any(each.groups for each in self.inputs.values()):
+            is_grouped = any(each.groups for each in self.inputs.values())
+            if not (given.table.is_numbered or is_grouped or given.drops):
+                columns = dict(given.values)
+            else:
+                columns = {key: decoding.take(values, rows) for key, values in given.values.items()}
+            if is_grouped and not given.groups:
                 # Groups run side by side, and GEOS crashes if two use one prepared geometry.
                 columns |= {k: v.copy() for k, v in columns.items() if type(v) is _geometry.Shapes}
             fixed = {c.name: columns.pop(c.name, None) for c in given.table.fixed_columns}

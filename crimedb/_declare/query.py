@@ -39,7 +39,8 @@ class Column(str):
     @property
     def is_given(self) -> str:
         """SQL for whether the call gave this optional column."""
-        return f"""(typeof({self}) <> '"NULL"')"""
+        # DuckDB works out the type of a list when it binds, but that of a bare NULL as it runs.
+        return f"""(typeof([{self}]) <> '"NULL"[]')"""
 
     @property
     def as_date(self) -> str:

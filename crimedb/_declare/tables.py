@@ -32,7 +32,8 @@ class Packed(Protocol):
 class AnyOrder:
     """In `Annotated[Table, ...]`: the rows may arrive in any order, and have no numbers.
 
-    A large table is then read on all threads and not sorted. No result may depend on the order.
+    A large table is then read on all threads, and neither sorted nor copied, so its arrays may be
+    read-only. No result may depend on the order.
     """
 
 

@@ -43,7 +43,7 @@ def kde(
     kernel: Literal["quartic", "gaussian"] = "quartic",
     boundary: Boundary | None = None,
     edge_correction: bool = True,
-    against: Others | None = None,
+    against: Annotated[Others, crimedb.AnyOrder] | None = None,
     against_weight: Annotated[crimedb.Amounts, ColumnOf("against")] | None = None,
     polygons: bool = True,
 ) -> Surface:

@@ -20,6 +20,8 @@ RADIUS_PER_SD = 8**0.5
 GAUSSIAN_REACH = 5
 FFT_NOISE = 1e-13
 MOST_BLOCKS = 8
+BATCH = 256
+STRIP = 96
 
 
 @dataclass(frozen=True)
@@ -114,37 +116,47 @@ class Lattice:
 
         # Each block has a lattice of its own, so it must hold more points than that has nodes.
         size = max(2 * math.prod(self.shape), len(x) // MOST_BLOCKS + 1)
-        blocks = [slice(start, start + size) for start in range(0, len(x), size)]
-        mass = functools.reduce(operator.iadd, crimedb.parallel_map(mass_of, blocks))
-        return self.smoothed(mass * (unit * 1e6 / self.step**2))
+        mass = functools.reduce(operator.iadd, crimedb.parallel_map(mass_of, _blocks(len(x), size)))
+        return self.smoothed(mass, unit * 1e6 / self.step**2)
 
     def peak(self) -> float:
         """The density at a lone point."""
         return float(self._stamp.max() * 1e6 / self.step**2)
 
-    def smoothed(self, on_nodes: Any) -> Numbers:
-        spectrum = fft.rfft2(on_nodes, self._padded)
-        spectrum *= self._spectrum
-        whole = fft.irfft2(spectrum, self._padded, overwrite_x=True)
-        first = len(self._stamp) // 2 + self.margin
-        centres = whole[first :: self.fineness, first :: self.fineness]
-        values = centres[: self.rows, : self.columns].ravel()
+    def smoothed(self, on_nodes: Any, factor: float = 1) -> Numbers:
+        """Convolve one axis at a time, in strips that fit the cache, and keep only the centres."""
+        side = len(self._stamp)
+        height, width = (fft.next_fast_len(max(n + side // 2, side), real=True) for n in self.shape)
+        centres = slice(side // 2 + self.margin, None, self.fineness)
+        stamp = fft.rfft(self._stamp * factor, width)
+        waves = np.empty((len(on_nodes), width // 2 + 1), complex)
+        values = np.empty((self.rows, self.columns))
+
+        def into_waves(rows: slice) -> None:
+            waves[rows] = fft.rfft(on_nodes[rows], width)
+
+        def convolve(columns: slice) -> None:
+            strip = fft.fft(waves[:, columns], height, axis=0)
+            strip *= fft.fft(stamp[:, columns], height, axis=0)
+            strip = fft.ifft(strip, axis=0, overwrite_x=True)
+            waves[: self.rows, columns] = strip[centres][: self.rows]
+
+        def out_of_waves(rows: slice) -> None:
+            values[rows] = fft.irfft(waves[: self.rows][rows], width)[:, centres][:, : self.columns]
+
+        crimedb.parallel_map(into_waves, _blocks(len(waves), STRIP))
+        crimedb.parallel_map(convolve, _blocks(waves.shape[1], STRIP // 2))
+        crimedb.parallel_map(out_of_waves, _blocks(self.rows, STRIP))
         values[values < FFT_NOISE * values.max()] = 0
-        return np.asarray(values)
+        return values.ravel()
 
     @functools.cached_property
     def _stamp(self) -> Numbers:
         return self.kernel.sampled(self.step)
 
-    @functools.cached_property
-    def _padded(self) -> list[int]:
-        side = len(self._stamp)
-        return [fft.next_fast_len(max(size + side // 2, side), real=True) for size in self.shape]
 
-    @functools.cached_property
-    def _spectrum(self) -> Any:
-        # One axis at a time, to skip the rows of padding.
-        return fft.fft(fft.rfft(self._stamp, self._padded[1]), self._padded[0], axis=0)
+def _blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @crimedb.kernel
@@ -158,15 +170,25 @@ def _share_out(
     step: float,
     mass: crimedb.Integers,
 ) -> None:
-    per_metre = 1 / step
-    for point in range(len(x)):
-        across, up = (x[point] - west) * per_metre, (y[point] - south) * per_metre
-        column, row = int(across), int(up)
-        if not (0 <= column < mass.shape[1] - 1 and 0 <= row < mass.shape[0] - 1):
-            continue
-        whole = scale if weight is None else scale * weight[point]
-        upper, right = whole * (up - row), across - column
-        mass[row, column] += int((whole - upper) * (1 - right))
-        mass[row, column + 1] += int((whole - upper) * right)
-        mass[row + 1, column] += int(upper * (1 - right))
-        mass[row + 1, column + 1] += int(upper * right)
+    """Two loops over each batch of points, since the first can then use vector instructions."""
+    per_metre, width, nodes = 1 / step, mass.shape[1], mass.reshape(-1)
+    corners, shares = np.empty(BATCH, np.int64), np.empty((4, BATCH), np.int64)
+    for start in range(0, len(x), BATCH):
+        xs, ys = x[start : start + BATCH], y[start : start + BATCH]
+        for point in range(len(xs)):
+            across, up = (xs[point] - west) * per_metre, (ys[point] - south) * per_metre
+            column, row = np.floor(across), np.floor(up)
+            whole = scale if weight is None else scale * weight[np.uint64(start + point)]
+            upper, right = whole * (up - row), across - column
+            corners[point] = int(row * width + column)
+            shares[0, point] = int((whole - upper) * (1 - right))
+            shares[1, point] = int((whole - upper) * right)
+            shares[2, point] = int(upper * (1 - right))
+            shares[3, point] = int(upper * right)
+        for point in range(len(xs)):
+            corner = corners[point]
+            if 0 <= corner < len(nodes) - width - 1:
+                nodes[corner] += shares[0, point]
+                nodes[corner + 1] += shares[1, point]
+                nodes[corner + width] += shares[2, point]
+                nodes[corner + width + 1] += shares[3, point]

@@ -1,5 +1,7 @@
 """Ctrl-C and progress, in real processes."""
 
+import contextvars
+import os
 import sys
 import threading
 import time
@@ -7,7 +9,7 @@ import time
 import pexpect
 import pytest
 
-import crimedb
+from crimedb import _workers
 from support import run_python
 
 ENDLESS = """
@@ -22,7 +24,7 @@ def test_ctrl_c_stops_the_work_and_leaves_the_connection_usable(threads):
     done = run_python(f"""
         import os, signal, threading, time
         import crimedb
-        from crimedb import _jobs
+        from crimedb import _jobs, _workers
 
         def press_ctrl_c():
             while not any(job.fraction_done for job in _jobs.running.copy()):
@@ -37,7 +39,7 @@ def test_ctrl_c_stops_the_work_and_leaves_the_connection_usable(threads):
                 con.execute({ENDLESS!r})
             except BaseException as error:
                 print("interrupt" in str(error).lower(), con.execute("SELECT 1").fetchall())
-            while any(thread.name.startswith("crimedb") for thread in threading.enumerate()):
+            while len(_workers._idle) < sum(t.name == "crimedb" for t in threading.enumerate()):
                 time.sleep(0.01)
     """)
     assert (done.stdout, done.stderr) == ("True [(1,)]\n" * 4, "")
@@ -87,30 +89,43 @@ def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(sql, progress):
     assert child.exitstatus == 130
 
 
-def test_a_query_ends_only_after_its_thread_has_tidied_up():
-    local, freed = threading.local(), []
+def test_work_ends_only_after_its_thread_has_let_go_of_it():
+    freed, begin = [], threading.Event()
 
     class SlowToFree:
+        def __call__(self):
+            begin.wait()
+
         def __del__(self):
             time.sleep(0.2)
             freed.append(True)
 
-    class Nothing(crimedb.Summary):
-        n: int
+    ended = _workers.start(SlowToFree())
+    begin.set()
+    ended.wait()
+    assert freed == [True]
 
-    @crimedb.table_function
-    def untidy() -> Nothing:
-        """Leave something for the thread to free.
 
-        Example:
-            FROM untidy()
-        """
-        local.litter = SlowToFree()
-        return Nothing(n=0)
+def test_a_thread_carries_nothing_from_one_call_to_the_next():
+    setting, seen = contextvars.ContextVar("setting", default="fresh"), []
+    _workers.start(lambda: seen.append((threading.get_ident(), setting.set("used")))).wait()
+    _workers.start(lambda: seen.append((threading.get_ident(), setting.get()))).wait()
+    assert seen[1] == (seen[0][0], "fresh")
 
-    with crimedb.connect(plugins=[untidy]) as con:
-        con.execute("FROM untidy()").fetchall()
-        assert freed == [True]
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    done = run_python("""
+        import os, warnings
+        from crimedb import _workers
+
+        warnings.simplefilter("ignore")
+        _workers.start(int).wait()
+        if not os.fork():
+            os._exit(0 if _workers.start(int).wait(10) else 1)
+        print(os.wait()[1])
+    """)
+    assert done.stdout == "0\n"
 
 
 def test_the_main_thread_sleeps_while_another_runs_the_function():
