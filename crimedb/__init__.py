@@ -28,7 +28,7 @@ from crimedb._declare.kinds import (
 from crimedb._declare.options import InputPath, Level, Metres, OutputPath, Seed
 from crimedb._declare.query import Column, GeometryColumn, Lookup, Query, Relation, refusal
 from crimedb._declare.results import IfLeftOut, PerRow, SqlType, Summary, ValuesOf
-from crimedb._declare.tables import AnyOrder, Frame, Table
+from crimedb._declare.tables import AnyOrder, Frame, MayBeEmpty, Table
 from crimedb._errors import (
     CannotAnalyzeError,
     Error,
@@ -82,6 +82,7 @@ __all__ = [
     "Keys",
     "Level",
     "Lookup",
+    "MayBeEmpty",
     "Metres",
     "Model",
     "Models",

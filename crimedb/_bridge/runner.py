@@ -13,7 +13,8 @@ from crimedb._bridge.inputs import Group, Input, Positions, Selection
 from crimedb._declare.function import CRS_OPTION, Function, read_declaration
 from crimedb._declare.kinds import Hint
 from crimedb._declare.parameters import REQUIRED, TableParameter
-from crimedb._declare.tables import Frame
+from crimedb._declare.query import ROW
+from crimedb._declare.tables import Frame, MayBeEmpty
 from crimedb._errors import CannotAnalyzeError, InputError
 from crimedb._jobs import Note
 from crimedb._space import normal_crs
@@ -82,7 +83,7 @@ def _run_group(call: "_Call", group: Group) -> Any:
         result, notes = _analyze(call, group, selections)
         part = outputs.from_result(function, result, notes, inputs, selections)
     except InputError as error:
-        can_go_on = function.has_notes and (not function.rows_of or function.rows_of in selections)
+        can_go_on = not function.rows_of or function.rows_of in selections
         if not (isinstance(error, CannotAnalyzeError) and can_go_on):
             raise InputError(f"in the group {group.key or 'NULL'}, {error}") from None
         part = outputs.from_failure(function, f"Not analysed: {error}.", inputs, selections)
@@ -107,6 +108,7 @@ class _Call:
             for table, columns in zip(
                 planner.given_tables(function, options_json), packed, strict=True
             )
+            if MayBeEmpty not in table.hint.markers or columns[0][ROW].is_valid
         }
         self._share_one_space(crs)
         self._shared: dict[Hashable, object] = {}

@@ -23,6 +23,7 @@ from crimedb._declare.parameters import (
 )
 from crimedb._declare.query import Query, Relation
 from crimedb._declare.results import PerRow, Result, ResultColumn, result_columns
+from crimedb._declare.tables import MayBeEmpty
 from crimedb._errors import PluginError
 from crimedb._sql import literal
 
@@ -226,6 +227,12 @@ def _read_table_function(
         needs_numbers = table.name == function.rows_of or not function.columns_of(table)
         if needs_numbers and not (table.is_numbered or table.is_weights):
             raise PluginError(f"{table.name} has no column, or its rows come back; remove AnyOrder")
+        is_listing = table.fixed_columns and table.is_numbered and table is not tables[0]
+        if MayBeEmpty in table.hint.markers and not is_listing:
+            raise PluginError(
+                f"{table.name} must be a later table of fixed columns, without AnyOrder; remove "
+                "MayBeEmpty"
+            )
     for column in function.columns_out:
         if column.values_of and (is_query or not function.column_named(column.values_of)):
             raise PluginError(

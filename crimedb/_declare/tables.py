@@ -37,6 +37,10 @@ class AnyOrder:
     """
 
 
+class MayBeEmpty:
+    """In `Annotated`, on a table of fixed columns: with no rows it is None, and no error."""
+
+
 class Table:
     """A table argument. The column arguments after it are expressions over it.
 

@@ -12,6 +12,7 @@ import duckdb
 
 from crimedb._connection import connect
 from crimedb._declare.kinds import KeepMissing
+from crimedb._declare.tables import MayBeEmpty
 from crimedb._errors import Error, InputError, PluginError, explain
 from crimedb._sessions import session_of
 from crimedb._sql import identifier
@@ -165,7 +166,8 @@ def _nulls(con: Connection, call: Call, expected: Rows) -> None:
 
 
 def _empty(con: Connection, call: Call, expected: Rows) -> None:
-    for name in call.tables:
+    exempt = [table.name for table in call.function.tables if MayBeEmpty in table.hint.markers]
+    for name in (name for name in call.tables if name not in exempt):
         result = _run_unless_refused(con, call.with_table(name, "FROM {} LIMIT 0"))
         _require(result == ([] if name == ROWS else None), f"an empty {name} is not an error")
 

@@ -14,9 +14,12 @@ MaxStates = Annotated[int, Range(at_least=2, at_most=1000)]
 Names = Annotated[Any, crimedb.SqlType("VARCHAR[]")]
 
 
-class Edges(crimedb.Table):
+class EdgeTable(crimedb.Table):
     parent: Annotated[crimedb.Texts, RefuseMissing]
     child: Annotated[crimedb.Texts, RefuseMissing]
+
+
+Edges = Annotated[EdgeTable, crimedb.MayBeEmpty]
 
 
 class NetworkRow(crimedb.Model):

@@ -99,7 +99,7 @@ def bbn_fit(
 
     Args:
         source: One row for each respondent or incident.
-        edges: A table of `parent, child`, each the name of a column.
+        edges: A table of `parent, child`, each the name of a column. It may be empty.
         prior: The imaginary rows spread over each table, also in `bdeu`. 0 is maximum likelihood.
         weight: Survey weights, which are scaled to sum to the number of rows.
         score: The score that the row reports.

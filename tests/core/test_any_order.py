@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 import pytest
 
 import crimedb
@@ -54,3 +55,42 @@ def test_rows_that_come_back_need_their_numbers():
 
     with pytest.raises(crimedb.PluginError, match="remove AnyOrder"):
         crimedb.connect(plugins=[same])
+
+
+def test_groups_that_share_a_table_each_get_their_own_copy():
+    class Amounts(crimedb.Table):
+        amount: Annotated[crimedb.Numbers, crimedb.KeepMissing]
+
+    class Total(crimedb.Summary):
+        total: float
+
+    @crimedb.table_function
+    def spent(
+        source: crimedb.Table, value: crimedb.Numbers, budget: Annotated[Amounts, crimedb.AnyOrder]
+    ) -> Total:
+        """Overwrite the budget.
+
+        Example:
+            FROM spent(t, v, b)
+        """
+        total = np.nansum(budget.amount)
+        budget.amount[:] = 0
+        return Total(total=total)
+
+    with crimedb.connect(plugins=[spent]) as con:
+        tables = "t AS (FROM range(3) r(i)), b(amount) AS (VALUES (2), (NULL))"
+        found = con.execute(f"WITH {tables} SELECT total FROM spent(t, i, b, by := i)").fetchall()
+    assert found == [(2,)] * 3
+
+
+def test_only_a_later_listing_may_be_empty():
+    @crimedb.table_function
+    def unfed(source: Annotated[crimedb.Table, crimedb.MayBeEmpty], y: crimedb.Numbers) -> Matches:
+        """Count nothing.
+
+        Example:
+            FROM unfed(t, v)
+        """
+
+    with pytest.raises(crimedb.PluginError, match="remove MayBeEmpty"):
+        crimedb.connect(plugins=[unfed])

@@ -52,3 +52,10 @@ def test_degrees_are_not_taken_for_metres_and_a_huge_grid_is_refused(con):
         con.execute("FROM make_grid(a, geom::GEOMETRY, 1000)")
     with refused("the limit is 5,000,000; give a larger cell_size, which is in metres"):
         con.execute("FROM make_grid(a, geom, 0.01)")
+
+
+def test_a_group_with_no_geometry_is_a_row_of_nulls(con):
+    query = """WITH t AS (SELECT name, if(name = 'Wake', geom, NULL) AS geom
+                         FROM demo_data('nc_counties') WHERE name IN ('Ashe', 'Wake'))
+        SELECT grp, count(cell_id) > 0 FROM make_grid(t, geom, 9000, by := name) GROUP BY 1"""
+    assert dict(con.execute(query).fetchall()) == {"Ashe": False, "Wake": True}

@@ -245,3 +245,26 @@ def test_wrong_calls_are_explained(survey, sql, message):
                 ids AS (SELECT id FROM s), endless AS (SELECT 1 / i AS x FROM range(3) r(i))"""
     with refused(message):
         survey.execute(f"WITH {tables} FROM {sql}")
+
+
+def test_an_empty_table_of_edges_means_none(con):
+    con.execute("""
+        CREATE OR REPLACE TABLE few AS SELECT sex, injury, weapon
+            FROM demo_data('simulated_victims');
+        CREATE OR REPLACE TABLE no_edges (parent VARCHAR, child VARCHAR)""")
+    assert rows(con, "SELECT variables, edges FROM bbn_fit(few, no_edges)") == [
+        {"variables": 3, "edges": 0}
+    ]
+    for call in ("bbn_learn(few{})", "bbn_bootstrap(few, replicates := 2{})"):
+        given = call.format(", required := no_edges, forbidden := no_edges")
+        assert rows(con, f"FROM {given}") == rows(con, f"FROM {call.format('')}")
+
+
+def test_a_group_with_no_network_leaves_the_others_edges(con):
+    found = rows(
+        con,
+        """WITH t AS (SELECT injury, weapon, id > 1 AS rest FROM demo_data('simulated_victims')),
+                net AS (FROM bbn_learn(t, by := rest))
+           SELECT grp, parent IS NULL AS is_blank FROM bbn_edges(net, by := grp) ORDER BY grp""",
+    )
+    assert found == [{"grp": False, "is_blank": True}, {"grp": True, "is_blank": False}]
