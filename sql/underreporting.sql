@@ -17,16 +17,18 @@ CREATE TABLE nearness AS FROM distance_weights(areas, id, geom, power := 2);
 
 CREATE TABLE outcomes AS
 WITH both_kinds AS (
-    SELECT *, 'crime' AS outcome, ln((recorded + 1) / population) AS log_rate FROM crimes
+    SELECT *, 'crime' AS outcome, recorded AS cases FROM crimes
     UNION ALL
-    SELECT *, 'homicide (placebo)', ln((homicides + 1) / population) FROM crimes
-)
-FROM spatial_lag(both_kinds, id, log_rate, nearness, by := struct_pack(outcome, year));
+    SELECT *, 'homicide (placebo)', homicides FROM crimes
+),
+rates AS (SELECT *, ln((cases + 1) / population) AS log_rate FROM both_kinds)
+FROM spatial_lag(rates, id, log_rate, nearness, by := struct_pack(outcome, year));
 
 CREATE TABLE crime_rates AS FROM outcomes WHERE outcome = 'crime';
 
+-- With the counts in the formula, the frontiers can check that they are large enough.
 SET VARIABLE plain = (
-    SELECT 'log_rate ~ ' || string_agg('log(`' || column_name || '`)', ' + ')
+    SELECT 'log((cases + 1) / population) ~ ' || string_agg('log(`' || column_name || '`)', ' + ')
     FROM (DESCRIBE crimes)
     WHERE column_name NOT IN ('id', 'year', 'population', 'recorded', 'homicides', 'true_reporting_rate')
 );

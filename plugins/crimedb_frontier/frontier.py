@@ -164,8 +164,11 @@ class Frontier:
         return [profile.interval_end(self.estimate, plain, side, inflation) for side in (1, -1)]
 
     def reasons(self, p_value: float) -> list[verdict.Reason]:
-        of_fit = verdict.against_fit(self.estimate, p_value, self.clusters)
-        return verdict.against_outcome(self.sample) + of_fit
+        reasons = verdict.against_outcome(self.sample)
+        reasons += verdict.against_fit(self.estimate, p_value, self.clusters)
+        return reasons or verdict.against_chance(
+            self.sample, self.estimate, self.sign, self.clusters
+        )
 
     def _covariances(self, summit: Summit) -> tuple[Numbers, Numbers]:
         return errors.covariances(summit, self.clusters, self.first, self.x_back)

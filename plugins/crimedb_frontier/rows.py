@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import crimedb
-from crimedb_frontier import frontier, profile, verdict, within
+from crimedb_frontier import frontier, profile, shares, verdict, within
 from crimedb_frontier.frontier import Frontier
 from crimedb_frontier.sample import Sample
 from crimedb_frontier.search import Summit
@@ -29,6 +29,8 @@ def of_frontier(
     mean, low, high = math.nan, math.nan, math.nan
     ends: list[Summit] = []
     if anchor is not None:
+        if reasons and reasons[0].label == verdict.NO_LOGARITHM:
+            raise crimedb.CannotAnalyzeError(f"anchor can't be applied: {reasons[0].sentence}")
         summit, mean = _anchored(fit, anchor, inflation), 1 - anchor
         converged = verdict.is_converged(summit.search, summit)
     elif not reasons:
@@ -52,20 +54,23 @@ def of_frontier(
         mu = float(np.mean(sample.determinants @ found["mu_weights"]))
     elif len(found["mu_weights"]):
         mu, mu_error = found["mu_weights"][0], errors["mu_weights"][0]
-    first = fit.first
+    state: dict[str, Any] = {
+        "sign": fit.sign,
+        "shape": likelihood.shape,
+        "anchored": anchor is not None,
+        "parameters": found,
+        "interval_ends": [fit.parameters(end) for end in ends],
+        "first_stage": fit.first_coefficients,
+    }
+    if anchor is not None:
+        mean_rate = float(shares.under_frontier(sample, state)[0].mean())
+        state["toward_anchor"] = shares.toward_anchor(mean_rate, anchor)
     return _columns(
         sample,
         source,
         reasons,
-        first.f_statistics if first else [],
-        {
-            "sign": fit.sign,
-            "shape": likelihood.shape,
-            "anchored": anchor is not None,
-            "parameters": found,
-            "interval_ends": [fit.parameters(end) for end in ends],
-            "first_stage": fit.first_coefficients,
-        },
+        fit.first.f_statistics if fit.first else [],
+        state,
         kind="sfa",
         formula=formula,
         loglik=fit.loglik(summit),

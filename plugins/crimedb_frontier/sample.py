@@ -32,6 +32,7 @@ class Sample:
         state: All that `restore` needs.
     """
 
+    source: crimedb.Frame
     panel: Panel
     design: Design
     rows: Integers
@@ -180,6 +181,7 @@ def _assemble(
     kept = kept[order]
     rows, response = design.rows[kept], design.response[kept]
     return Sample(
+        source=source,
         panel=panel,
         design=design,
         rows=rows,

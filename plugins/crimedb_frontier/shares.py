@@ -33,7 +33,23 @@ def under_frontier(sample: Sample, state: Mapping[str, Any]) -> tuple[Numbers, N
     low, high = (np.exp(-scale * one_sided.quantile(centre, p)) for p in (1 - TAIL, TAIL))
     low = rate - np.hypot(rate - low, rate - np.min([rate, *at_ends], axis=0))
     high = rate + np.hypot(high - rate, np.max([rate, *at_ends], axis=0) - rate)
-    return rate, np.maximum(low, 0), np.minimum(high, 1)
+    # Models from the first release lack this.
+    base, slope = state.get("toward_anchor") or (0, 1)
+    rate, low, high = base + slope * np.clip([rate, low, high], 0, 1)
+    return rate, low, high
+
+
+def toward_anchor(mean_rate: float, anchor: float) -> tuple[float, float]:
+    """The line that takes the rows' mean rate to the anchor's.
+
+    The anchor sets the distribution of u, but the residuals can overrule that. Crime that all areas
+    miss alike leaves no trace in them, so a lower anchor scales every rate. A higher one scales
+    every unreported share, which keeps the rates under 1.
+    """
+    if anchor <= mean_rate:
+        return 0, anchor / mean_rate
+    slope = (1 - anchor) / (1 - mean_rate)
+    return 1 - slope, slope
 
 
 def _given_residuals(

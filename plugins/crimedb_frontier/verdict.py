@@ -1,6 +1,7 @@
 """Whether the data tell under-reporting from other differences between areas, and why not."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 
 import crimedb
 from crimedb import Integers, Numbers
+from crimedb_frontier import chance
 from crimedb_frontier.errors import outer_sum
 from crimedb_frontier.estimation import Estimate
 from crimedb_frontier.likelihood import AREA, LOCATION
@@ -18,9 +20,14 @@ LEVEL = 0.05
 SPIKE_AREAS, SPIKE_SHARE = 3, 0.01
 # No logarithm of a count or a rate is larger.
 LARGEST_LOG = 50
+# Another base, another transform, or a ratio with no logarithm at all.
+OTHER_SCALE = re.compile(r"\b(log10|log2|scale)\(|^sqrt\(|^(?!.*log).*/")
 # With mu this many sigma_u from 0, u is as good as normal, or as exponential.
 FAR_LOCATION = 4
+# Either moves sigma_u by a tenth.
+CHANCE_SHARE, LEAST_GAIN = 0.25, 0.9
 NEAR_ONE, WEAK_F = 0.8, 10
+NO_LOGARITHM = "the outcome is not a natural logarithm"
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,39 @@ def against_fit(estimate: Estimate, p_value: float, clusters: Integers | None) -
     return reasons
 
 
-def _skew_z(residuals: Numbers, clusters: Integers | None) -> float:
+def against_chance(
+    sample: Sample, estimate: Estimate, sign: int, clusters: Integers | None
+) -> list[Reason]:
+    """For a fit that has passed every other test."""
+    counts, residuals = chance.Counts.find(sample), estimate.residuals
+    remedy = "sum the counts over longer periods, larger areas or more offences"
+    if counts and counts.gain < LEAST_GAIN:
+        sentence = (
+            f"the counts are so small that {sample.design.response_name} shows only "
+            f"{counts.gain:.0%} of a difference in crime; {remedy}"
+        )
+        return [Reason("the counts are too small", sentence)]
+    expected = sign * chance.skew(sample, estimate.search.likelihood.x, counts)
+    share = expected * residuals.std() ** 3 / np.mean((residuals - residuals.mean()) ** 3)
+    if share > CHANCE_SHARE or special.ndtr(_skew_z(residuals, clusters, expected)) >= LEVEL:
+        sentence = (
+            f"noise, such as chance in small counts, gives {min(share, 1):.0%} of the skew with no "
+            f"under-reporting; add periods, or {remedy}"
+        )
+        return [Reason("noise gives the skew", sentence)]
+    if counts is None:
+        crimedb.note(
+            f"The level takes {sample.design.response_name} to be a natural logarithm (SQL's ln, "
+            "not its log) of large counts. To have that checked, write log((count + 1) / "
+            "population) in the formula."
+        )
+    return []
+
+
+def _skew_z(residuals: Numbers, clusters: Integers | None, expected: float = 0.0) -> float:
     """The third moment over its own standard error. The likelihood ratio trusts normal tails."""
     centred = residuals - residuals.mean()
-    parts = centred**3 - 3 * centred.var() * centred
+    parts = centred**3 - 3 * centred.var() * centred - expected * centred.std() ** 3
     variance = outer_sum((parts - parts.mean())[:, None], clusters).item()
     return float(parts.sum()) / math.sqrt(variance) if variance > 0 else 0.0
 
@@ -89,9 +125,10 @@ def _no_maximum(estimate: Estimate) -> Reason:
 
 def against_outcome(sample: Sample) -> list[Reason]:
     y, name = sample.y, sample.design.response_name
-    if name.startswith(("log10(", "log2(", "sqrt(")) or np.abs(y).max() > LARGEST_LOG:
+    is_spelled_otherwise = not sample.source.find(name) and OTHER_SCALE.search(name)
+    if is_spelled_otherwise or np.abs(y).max() > LARGEST_LOG:
         sentence = f"{name} is not a natural logarithm, so u is no share; put log() around the rate"
-        return [Reason("the outcome is not a natural logarithm", sentence)]
+        return [Reason(NO_LOGARITHM, sentence)]
     is_lowest = y == y.min()
     ties, next_lowest = int(is_lowest.sum()), y[~is_lowest].min()
     is_crowded = np.count_nonzero(sample.areas.sums(is_lowest * 1.0)) >= SPIKE_AREAS and (

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from benchmarks.underreporting import SCENARIOS, Scenario, outcomes, panel
-from support import column, create, one, rows
+from support import column, create, one, refused, rows
 
 KEYS = "id := area, period := period"
 CLASSIC = "area_effects := false, period_effects := false"
@@ -84,11 +84,16 @@ def test_zero_counts_are_caught_and_the_remedy_given(con):
         assert "spike" not in said(fit(con, scenario, formula=remedy))
 
 
-@pytest.mark.parametrize("outcome", ["I(1000 * exp(y))", "log10(exp(y))"])
+@pytest.mark.parametrize(
+    "outcome",
+    ["I(1000 * exp(y))", "log10(exp(y))", "I(1 + log2(exp(y)))", "scale(y)", "I(exp(y) / 10)"],
+)
 def test_an_outcome_that_is_no_natural_logarithm_gives_no_level(con, outcome):
     model = fit(con, UNDERREPORTED, formula=f"{outcome} ~ x1 + x2")
     assert not model["identified"]
     assert "not a natural logarithm" in said(model)
+    with refused("anchor can't be applied"):
+        fit(con, UNDERREPORTED, "anchor := 0.5", f"{outcome} ~ x1 + x2")
 
 
 def test_one_outlying_area_is_no_finding(con):
@@ -156,6 +161,24 @@ def test_an_anchor_sets_the_level(con):
     assert one(con, shares) == {"rate": pytest.approx(0.57, abs=0.02), "basis": "anchored"}
 
 
+@pytest.mark.parametrize("options", ["anchor := 0.3", "anchor := 0.8, area_effects := false"])
+def test_the_areas_average_to_an_anchor_that_the_records_contradict(con, options):
+    anchor = fit(con, UNDERREPORTED, options)["anchor"]
+    shares = rows(con, f"FROM underreporting(m, t, {KEYS})")
+    assert np.mean([row["reporting_rate"] for row in shares]) == pytest.approx(anchor)
+    assert all(
+        0 <= row["share_low"] < row["unreported_share"] < row["share_high"] < 1 for row in shares
+    )
+    alone = f"WITH few AS (FROM t WHERE area = 0) FROM underreporting(m, few, {KEYS})"
+    assert rows(con, alone)[0]["reporting_rate"] == pytest.approx(shares[0]["reporting_rate"])
+
+
+def test_an_anchor_recovers_what_all_areas_miss_alike(con):
+    fit(con, Scenario(underreported=True), "anchor := 0.34")
+    error = "avg(abs(reporting_rate - (1 - true_share) / 2))"
+    assert column(con, f"SELECT {error} FROM underreporting(m, t, {KEYS})")[0] < 0.04
+
+
 def test_an_anchor_at_the_estimate_changes_nothing_and_a_far_one_is_noted(con):
     options = "time_varying := true"
     free = fit(con, UNDERREPORTED, options)
@@ -175,7 +198,8 @@ def test_a_lower_frontier_mirrors_the_upper(con):
 
 
 def test_lagged_outcomes_and_large_spatial_coefficients_are_noted(con):
-    assert fit(con, UNDERREPORTED)["notes"] in (None, [])
+    [unchecked] = fit(con, UNDERREPORTED)["notes"]
+    assert "takes y to be a natural logarithm" in unchecked
     assert "lag(y) is a lagged outcome" in said(fit(con, UNDERREPORTED, formula="y ~ x1 + lag(y)"))
     con.execute("""
         CREATE TABLE wider AS
