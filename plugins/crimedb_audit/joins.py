@@ -39,7 +39,7 @@ def audit_join(
 
     Args:
         source: The table whose rows must not be lost.
-        key: Its key. For several columns, write a list: `[state, district]`.
+        key: Its key. For several columns, write `(state, year)`, or a list if all are text.
         events: How many events each row of `source` stands for.
         other: The table that it is joined to.
         other_key: The key there.
@@ -53,27 +53,46 @@ def audit_join(
         f"""
         WITH ours AS MATERIALIZED (
             SELECT grp, {_as_text(crimedb.Column("key"))} AS key, sum(n)::BIGINT AS n_source,
-                sum(n_events) AS n_events
+                sum(n_events) AS n_events, bool_or({_has_gap("key")}) AS has_gap
             FROM (
                 SELECT {source.group} AS grp, {key} AS key, count(*) AS n,
                     sum(nullif(CAST({events} AS DOUBLE), 'NaN')) AS n_events
                 FROM {source} GROUP BY ALL)
             GROUP BY ALL),
         theirs AS MATERIALIZED (
-            SELECT {_as_text(other_key)} AS key, count(*) AS n_other FROM {other} GROUP BY ALL)
+            SELECT {_as_text(other_key)} AS key, count(*) AS n_other,
+                bool_or({_has_gap(other_key)}) AS has_gap
+            FROM {other} GROUP BY ALL)
         SELECT grp, key, coalesce(max(n_source), 0) AS n_source, max(n_events) AS n_events,
             coalesce(max(n_other), 0) AS n_other
         FROM (
             FROM ours UNION ALL BY NAME FROM theirs, (SELECT DISTINCT grp FROM ours))
-        GROUP BY grp, key, key IS NULL AND n_other IS NULL""",
+        GROUP BY grp, key, (key IS NULL OR has_gap) AND n_other IS NULL""",
         then=_unmatched,
     )
 
 
+def _parts(key: str) -> str:
+    """SQL for the values in a key of several columns, as JSON; for any other key, NULL."""
+    return f"""CASE WHEN ends_with(typeof({key}), ']') THEN json_extract(to_json({key}), '$[*]')
+        WHEN starts_with(typeof({key}), 'STRUCT') THEN json_extract(to_json({key}), '$.*') END"""
+
+
+def _has_gap(key: str) -> str:
+    """A join on several columns loses a row that lacks any of them."""
+    return (
+        f"coalesce('NULL' IN [coalesce(json_type(part), 'NULL') FOR part IN {_parts(key)}], false)"
+    )
+
+
 def _as_text(key: crimedb.Column) -> str:
-    # The names of a struct's fields are no part of its value.
-    fields = f"CAST(json_extract_string(to_json({key}), '$.*') AS VARCHAR)"
-    return f"if(starts_with(typeof({key}), 'STRUCT'), {fields}, CAST({key.as_key} AS VARCHAR))"
+    """As in a join, 7.0 is 7 and midnight is its day."""
+    surplus = r"""'^(-?\d+)\.0+$|^("[-\d]+) 00:00:00(")$'"""
+    part = rf"regexp_replace(part::VARCHAR, {surplus}, '\1\2\3')::JSON ->> '$'"
+    whole = f"CAST({key.as_key} AS VARCHAR)"
+    return f"""coalesce(CAST([({part}) FOR part IN {_parts(key)}] AS VARCHAR),
+        if(starts_with(typeof({key}), 'TIMESTAMP'), regexp_replace({whole}, ' 00:00:00$', ''),
+            {whole}))"""
 
 
 def _unmatched(counts: Any) -> Unmatched:

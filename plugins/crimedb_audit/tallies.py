@@ -18,7 +18,9 @@ COLUMNS = {
 }
 DELAY = "concat(occurred_at, ' reported ', reported_at)"
 HAS_DAY = "occurred_at IS NOT NULL AND 'month_only' NOT IN flags"
-HAS_TIME = f"{HAS_DAY} AND 'no_time' NOT IN flags"
+# The reader puts a row whose time is blank or unreadable at midnight.
+HAS_TIME = f"""{HAS_DAY} AND 'no_time' NOT IN flags
+    AND NOT ('unreadable_time' IN flags AND occurred_at::TIME = '00:00')"""
 
 
 def _is_before_start(moment: str) -> str:

@@ -114,3 +114,12 @@ def test_text_that_begins_with_its_year_keeps_its_time(con):
         (' ', NULL)) t(occurred_at, reported_at)""")
     found = {name: row["count"] for name, row in audit(con).items()}
     assert found == {"missing_date": 1, "reported_before_occurred": 1}
+
+
+def test_unreadable_times_are_no_heap_at_midnight(con):
+    con.execute("""CREATE TABLE t AS
+        SELECT TIMESTAMP '2024-01-02' + to_hours(if(i < 100, 0, i % 24)) AS occurred_at,
+            if(i < 100, ['unreadable_time'], []) AS flags FROM range(340) r(i)""")
+    assert con.execute("SELECT finding FROM audit_incidents(t)").fetchall() == [
+        ("unreadable_value",)
+    ]

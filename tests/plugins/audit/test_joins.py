@@ -32,6 +32,21 @@ def test_keys_match_as_ids_do(con):
 KEYS = st.lists(st.none() | st.integers(0, 6), min_size=1)
 
 
+@pytest.mark.parametrize("key", ["(code, year)", "[code, year]"])
+def test_a_key_of_several_columns_matches_as_in_a_join(con, key):
+    create(con, "t", code=[1.0, 2.5, None], year=[2020, 2020, 2020])
+    create(con, "u", code=[1, 2, None], year=[2020, 2020, 2020])
+    lost = column(con, f"SELECT key FROM audit_join(t, {key}, u, {key}) WHERE side = 'source'")
+    assert lost == ["[2.5, 2020]", "[NULL, 2020]"]
+
+
+@pytest.mark.parametrize("key", ["day", "(area, day)"])
+def test_a_date_matches_its_midnight(con, key):
+    con.execute("CREATE TABLE t AS SELECT 'a' AS area, DATE '2024-01-31' AS day")
+    con.execute("CREATE TABLE u AS SELECT area, day::TIMESTAMP AS day FROM t")
+    assert rows(con, f"FROM audit_join(t, {key}, u, {key})") == []
+
+
 @given(KEYS, KEYS)
 def test_the_loss_is_that_of_a_real_join(module_con, ours, theirs):
     create(module_con, "t", k=pa.array(ours, pa.int64()))
