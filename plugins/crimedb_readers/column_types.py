@@ -67,10 +67,13 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
             f"text names {min(unknown)!r}, which is none of {names}; correct it"
         )
     if choices.total_row == "drop":
-        rows = without_total(rows, names[0])
+        rows = without_total(rows, names)
     sample = keep_sample(con, rows)
     question = (choices.total_row, *choices.date_formats)
-    profiles = once(sources, question, lambda: _profile_all(con, rows, sample, names, choices))
+    n_files = sum(source.n_files for source in sources)
+    profiles = once(
+        sources, question, lambda: _profile_all(con, rows, sample, names, choices, n_files)
+    )
     unnamed = {name for source in sources for name in source.unnamed}
     separators = {source.separator for source in sources}
     selected = [
@@ -84,7 +87,7 @@ def typed(con: Connection, sources: Sequence[Source], choices: Choices) -> str:
 
 
 def _profile_all(
-    con: Connection, rows: str, sample: str, names: Sequence[str], choices: Choices
+    con: Connection, rows: str, sample: str, names: Sequence[str], choices: Choices, n_files: int
 ) -> dict[str, Profile]:
     """The first rows settle most text columns. The others are checked to the last row."""
     formats = choices.date_formats
@@ -95,14 +98,14 @@ def _profile_all(
         f"if({_is_no_news(con, sample, identifier(name), own, formats)}, NULL, {identifier(name)})"
         for name, own in doubtful.items()
     ]
-    total = f"if({is_total(names[0])}, 'total', NULL)"
+    total = f"if({is_total(names)}, 'total', NULL)"
     *later, totals = profile(con, rows, [*news, total], formats)
     for own, more in zip(doubtful.values(), later, strict=True):
         own.examples = more.examples | own.examples
         own.has_times |= more.has_times
         own.has_bare_number |= more.has_bare_number
     if totals.examples and choices.total_row is None:
-        _refuse_lone_total(con, rows, names[0])
+        _refuse_lone_totals(con, rows, names, n_files)
     return profiles
 
 
@@ -159,17 +162,20 @@ def profile(
     return profiles
 
 
-def is_total(first_column: str) -> str:
-    return f"{identifier(first_column)} IN ({', '.join(map(literal, TOTALS))})"
+def is_total(columns: Collection[str]) -> str:
+    """The word often stands under the names, with the codes before it left blank."""
+    first_filled = f"coalesce({', '.join(map(identifier, columns))})"
+    return f"{first_filled} IN ({', '.join(map(literal, TOTALS))})"
 
 
-def without_total(rows: str, first_column: str) -> str:
-    return f"(FROM {rows} WHERE ({is_total(first_column)}) IS NOT TRUE)"
+def without_total(rows: str, columns: Collection[str]) -> str:
+    return f"(FROM {rows} WHERE ({is_total(columns)}) IS NOT TRUE)"
 
 
-def _refuse_lone_total(con: Connection, rows: str, first: str) -> None:
-    # Where many rows say so, it is one of a column's categories.
-    if len(con.execute(f"SELECT 1 FROM {rows} WHERE {is_total(first)} LIMIT 2").fetchall()) == 1:
+def _refuse_lone_totals(con: Connection, rows: str, columns: Sequence[str], n_files: int) -> None:
+    # Where a file has many such rows, it is one of a column's categories.
+    found = con.execute(f"SELECT 1 FROM {rows} WHERE {is_total(columns)} LIMIT {n_files + 1}")
+    if 0 < len(found.fetchall()) <= n_files:
         raise crimedb.InputError(TOTAL_ROW)
 
 
@@ -196,12 +202,13 @@ def _converted(
             text, mark, "BIGINT" if numbers.is_whole(own.examples, mark) else "DOUBLE"
         )
     if own.holds_only(DATE_KINDS):
+        if not choices.date_formats:
+            dates.refuse_year_first(con, sample, text, name)
         order = _order(name, profiles, dates.order_of(choices.date_formats))
         if dates.OTHER_ORDER[order] not in own.examples:
             formats = [*choices.date_formats, *dates.usual_formats(con, sample, text, order)]
-            moment = (
-                f"coalesce({dates.in_formats(text, formats)}, {dates.in_any_spelling(text, order)})"
-            )
+            spelled = dates.in_any_spelling(text, order, choices.date_formats)
+            moment = f"coalesce({dates.in_formats(text, formats)}, {spelled})"
             has_times = own.has_times or any("%M" in each for each in choices.date_formats)
             return moment if has_times else f"CAST({moment} AS DATE)"
     return with_plain_spaces(identifier(name))
@@ -221,4 +228,5 @@ def _order(name: str, profiles: dict[str, Profile], given: dates.Order | None) -
 
 def with_plain_spaces(text: str) -> str:
     """A no-break space looks like any other, and would keep a name from matching."""
-    return f"replace({text}, chr(160), ' ')"
+    plain = f"nullif(trim(replace({text}, chr(160), ' ')), '')"
+    return f"if(contains({text}, chr(160)), {plain}, {text})"

@@ -4,6 +4,7 @@ import codecs
 import csv
 import functools
 import glob
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Hashable, Iterable
@@ -12,10 +13,12 @@ from typing import Any, Concatenate, ParamSpec
 
 import crimedb
 from crimedb_readers import header
+from crimedb_readers.numbers import PATTERNS
 
 Options = ParamSpec("Options")
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WITH_COMMA = re.compile(r"\W*\d[\d. ]*,\d+\W*")
 SURVEYS = {".sav": "read_sav", ".zsav": "read_sav", ".por": "read_por", ".dta": "read_dta"}
 
 
@@ -73,6 +76,8 @@ def sheet_as_csv(path: Path, sheet: str | None) -> Path:
         raise crimedb.InputError(
             f"can't read {path.name!r} ({error}); save it again as a workbook with no password"
         ) from None
+    if any(isinstance(cell, str) and WITH_COMMA.fullmatch(cell) for row in cells for cell in row):
+        cells = [list(map(_unmistakable, row)) for row in cells]
     copy = _new_path(".csv")
     with copy.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(map(_plain, row) for row in cells)
@@ -90,6 +95,12 @@ def _choose_sheet(path: Path, book: Any, wanted: str | None) -> Any:
             f"{path.name!r} has {cause}; give one of {book.sheet_names} as sheet"
         )
     return (tables or sheets)[0]
+
+
+def _unmistakable(value: object) -> object:
+    """Beside text such as 0,5, the number 1.234 would be taken for thousands."""
+    is_doubtful = isinstance(value, float) and re.fullmatch(PATTERNS["either ."], str(value))
+    return f"{value}0" if is_doubtful else value
 
 
 def _plain(value: object) -> object:

@@ -58,16 +58,32 @@ def clock(text: str) -> str:
     ) - TIMESTAMP '1900-01-01')"""
 
 
-def in_any_spelling(text: str, order: Order) -> str:
+def refuse_year_first(con: duckdb.DuckDBPyConnection, sample: str, text: str, column: str) -> None:
+    """24/01/15 begins with its year if the last figure varies as days do, and the first doesn't."""
+    found = con.execute(rf"""SELECT min(cell) FROM (
+            SELECT {text} AS cell, cell[:2] AS first, cell[7:8] AS last FROM {sample}
+            WHERE regexp_matches(cell, '^\d\d[-/.]\d\d[-/.]\d\d($|[ T])'))
+        HAVING min(first) > '12' AND max(first) < '30' AND min(last) > '00' AND max(last) < '32'
+            AND count(DISTINCT last) > count(DISTINCT first) + 1""").fetchall()
+    if found:
+        raise crimedb.InputError(
+            f"day and year can't be told apart in the column {column!r}, as in {found[0][0]!r}; "
+            "give date_format as '%y/%m/%d' or '%d/%m/%y'"
+        )
+
+
+def in_any_spelling(text: str, order: Order, given: Sequence[str] = ()) -> str:
     """SQL for a timestamp, or NULL. A time zone is ignored, so the clock stays as written."""
     day = f"regexp_replace({text}, {literal(CLOCK_IN_TEXT)}, '')"
     beginnings = (DAY_AND_MONTH[order], *NAMED_MONTHS)
+    short = [f"{each} %y" for each in beginnings]
+    if any(each.startswith("%y") for each in given):
+        short = ["%y %m %d", "%y %b %d"]
     return rf"""([CASE
         WHEN regexp_matches(day, '^\d{{4}} ') THEN try_strptime(day, ['%Y %m %d', '%Y %b %d'])
         WHEN regexp_matches(day, ' \d{{4}}$')
             THEN try_strptime(day, {literal([f"{each} %Y" for each in beginnings])})
-        WHEN regexp_matches(day, ' \d\d$')
-            THEN try_strptime(day, {literal([f"{each} %y" for each in beginnings])})
+        WHEN regexp_matches(day, ' \d\d$') THEN try_strptime(day, {literal(short)})
         END FOR day IN [trim(regexp_replace({day}, '[-/., ]+', ' ', 'g'))]][1]
         + [if(hour = '', INTERVAL 0 HOUR, {clock("hour")})
            FOR hour IN [regexp_extract({text}, {literal(CLOCK_IN_TEXT)}, 1)]][1])"""

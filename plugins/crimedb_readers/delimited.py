@@ -65,9 +65,10 @@ def examine(
         raise crimedb.InputError(f"{path.name!r} is empty; export it again")
     if header_row is None:
         named, last = header.find(rows)
-        if all(map(header.NUMERIC.fullmatch, rows[named])):
+        if header.is_data(rows[named], rows[last + 1 :]):
+            found = "only numbers" if all(map(header.NUMERIC.fullmatch, rows[named])) else "data"
             raise crimedb.InputError(
-                f"{path.name!r} has only numbers where its header should be, in row {named + 1}; "
+                f"{path.name!r} has {found} where its header should be, in row {named + 1}; "
                 "give header_row, or 0 for none"
             )
     elif header_row > len(rows):

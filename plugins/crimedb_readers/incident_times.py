@@ -1,5 +1,6 @@
 """SQL for an incident's dates and times."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import crimedb
@@ -16,6 +17,7 @@ DAY_AND_MONTH_IN_FIGURES = r"^\d\d?[-/. ]+\d\d?[-/. ]+\d"
 # A spreadsheet writes the time 2130 as 2,130.
 WITH_THOUSANDS = rf"(1[,.{numbers.GAPS}]\d|2[,.{numbers.GAPS}][0-3])[0-5]\d"
 EVIDENCE_ROWS = 200_000
+MISTYPED_SHARE = 0.05
 
 
 def find_order(
@@ -66,6 +68,8 @@ def date(
     order: dates.Order | None,
 ) -> str:
     """SQL for a date column's timestamp, or NULL where it is unreadable."""
+    if not formats:
+        dates.refuse_year_first(con, sample, field, header)
     usual = dates.usual_formats(con, sample, field, order or "day_first")
     if order is None:
         usual = [each for each in usual if each.startswith("%Y")]
@@ -76,7 +80,8 @@ def date(
         doubt = f"""WHEN {dates.order_shown(field)} {against}
             THEN {crimedb.refusal(literal(_mixed(header)), field)}"""
     spelled = [
-        dates.in_any_spelling(field, each) for each in ([order] if order else dates.OTHER_ORDER)
+        dates.in_any_spelling(field, each, formats)
+        for each in ([order] if order else dates.OTHER_ORDER)
     ]
     moment = rf"""coalesce({dates.in_formats(field, [*formats, *usual])}, CASE
         WHEN {field} IS NULL THEN NULL
@@ -100,10 +105,26 @@ def is_month(text: str) -> str:
     return rf"(strlen({text}) = 7 AND regexp_full_match({text}, '\d{{4}}[-/]\d\d'))"
 
 
-def are_hours(con: Connection, sample: str, text: str) -> bool:
-    """Some forces give only the hour, so that 17 is not 00:17."""
-    is_hour = rf"regexp_full_match({text}, '[01]?\d|2[0-4]')"
-    return bool(con.execute(f"SELECT bool_and({is_hour}) FROM {sample}").fetchall()[0][0])
+def has_no_day(header: str, formats: Sequence[str]) -> str:
+    """SQL for whether only the month of occurrence is known."""
+    tests = [is_month("occurred_at")]
+    if header.lower() == "month":  # A spreadsheet turns 2018-07 into the first of July.
+        tests.append("occurred_at_read = date_trunc('month', occurred_at_read)")
+    monthly = [each for each in formats if re.fullmatch(r"(\W*%-?[YymbB]){2}", each)]
+    tests += [f"{dates.in_formats('occurred_at', monthly)} IS NOT NULL"] * bool(monthly)
+    return f"({' OR '.join(tests)}) AND occurred_at_read IS NOT NULL"
+
+
+def are_hours(con: Connection, sample: str, rows: str, text: str) -> bool:
+    """Some forces give only the hour, so that 17 is not 00:17. Unreadable values have no say."""
+    is_hour = rf"regexp_full_match({text}, '([01]?\d|2[0-4])(\.0)?')"
+    has_minutes = f"NOT {is_hour} AND ({time(text, is_hours=False)}) IS NOT NULL"
+    is_rare = f"""count(*) FILTER ({has_minutes})
+        <= {MISTYPED_SHARE} * count(*) FILTER ({is_hour})"""
+    # The first rows may all be at 00:01.
+    return all(
+        con.execute(f"SELECT {is_rare} FROM {each}").fetchall()[0][0] for each in (sample, rows)
+    )
 
 
 def time(text: str, is_hours: bool) -> str:

@@ -1,6 +1,7 @@
 """Turn a police export into the common columns, with flags for what is wrong in each row."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,7 @@ def _as_text(rows: str, source: Source, layout: IncidentLayout) -> str:
             value = rf"regexp_replace(CAST({value} AS VARCHAR), '\.0+$', '')"
         if source.separator is None:
             value = f"nullif(trim(CAST({value} AS VARCHAR)), '')"
-        if field in ("offence", "premises"):
+        if field in ("offence", "premises", "area"):
             value = column_types.with_plain_spaces(value)
         unknown = [*layout.unknown.get("*", ()), *layout.unknown.get(field or "", ())]
         unknown += [f"{each}.0" for each in unknown if each.isdigit()]
@@ -131,13 +132,12 @@ def _as_text(rows: str, source: Source, layout: IncidentLayout) -> str:
 
 def _apart_from_total(source: Source, total_row: str | None) -> str:
     """The rows are checked as they pass, since a look beforehand would read the file once more."""
-    first = next(iter(source.types))
     if source.separator is None or total_row == "keep":
         return source.sql
     if total_row == "drop":
-        return column_types.without_total(source.sql, first)
+        return column_types.without_total(source.sql, source.types)
     refusal = crimedb.refusal(literal(column_types.TOTAL_ROW))
-    return f"(FROM {source.sql} WHERE if({column_types.is_total(first)}, {refusal}, true))"
+    return f"(FROM {source.sql} WHERE if({column_types.is_total(source.types)}, {refusal}, true))"
 
 
 def _parsed(
@@ -152,16 +152,17 @@ def _parsed(
     formats = choices.date_formats
     sample = keep_sample(con, f"(SELECT * EXCLUDE (others) FROM {rows})")
     values = {f"{field}_read": "NULL::TIMESTAMP" for field in TIME_OF}
+    every_row = _as_text(source.every_row, source, layout)
     if headers:
-        every_row = _as_text(source.every_row, source, layout)
         order = incident_times.find_order(con, every_row, headers, formats, layout.date_format)
         for field, name in headers.items():
             values[f"{field}_read"] = incident_times.date(con, sample, field, name, formats, order)
     for field in TIME_OF.values():
         values[f"{field}_read"] = "NULL::INTERVAL"
         if field in layout.columns:
-            is_hours = layout.name == matching.UNKNOWN and incident_times.are_hours(
-                con, sample, field
+            ask = partial(incident_times.are_hours, con, sample, every_row, field)
+            is_hours = layout.name == matching.UNKNOWN and (
+                once([source], ("hours", layout.columns[field]), ask) if source.scan else ask()
             )
             values[f"{field}_read"] = incident_times.time(field, is_hours)
     tidy = numbers.plain("victim_age")
@@ -170,7 +171,8 @@ def _parsed(
     is_age = f"coalesce(TRY_CAST(victim_age_group AS DOUBLE) BETWEEN 0 AND {OLDEST}, true)"
     values["age_group"] = f"if({is_age}, victim_age_group, NULL)"
     located = locations.located(con, rows, sample, source, layout, choices.decimal_mark)
-    return _adding(values, located)
+    no_day = incident_times.has_no_day(headers.get("occurred_at", ""), formats)
+    return _adding({"has_no_day": no_day}, _adding(values, located))
 
 
 def _finished(parsed: str, layout: IncidentLayout) -> str:
@@ -190,13 +192,13 @@ def _finished(parsed: str, layout: IncidentLayout) -> str:
         }
         for flag, fields in UNREADABLE.items()
     }
-    is_month = f"{incident_times.is_month('occurred_at')} AND occurred_at_read IS NOT NULL"
     flags = {
         "no_date": "occurred_at IS NULL",
-        "no_time": "occurred_at IS NOT NULL AND occurred_time IS NULL"
+        "no_time": "occurred_at IS NOT NULL AND occurred_time IS NULL "
+        "AND coalesce(occurred_at_read::TIME = '00:00', true)"
         if "occurred_time" in layout.columns
         else "false",
-        "month_only": is_month,
+        "month_only": "has_no_day",
         "reported_before_occurred": IS_BEFORE.format("reported_at", "reported_time"),
         "ends_before_start": IS_BEFORE.format("occurred_until", "until_time"),
         "no_location": "point IS NULL OR (east = 0 AND north = 0)",

@@ -29,7 +29,7 @@ def located(
         x, y = column_types.profile(con, sample, ["x", "y"])
         name, examples = str(layout.columns.get("x")), x.examples | y.examples
         mark = mark or numbers.choose_mark(name, examples, set(), [source.separator or ","])
-        east, north = (numbers.read(each, mark, "DOUBLE") for each in "xy")
+        east, north = (numbers.read_by_own_mark(each, mark) for each in "xy")
     bounds = "abs(east) <= 180 AND abs(north) <= 90" if is_degrees else "isfinite(east + north)"
 
     def with_point(table: str) -> str:

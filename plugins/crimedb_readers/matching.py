@@ -8,6 +8,7 @@ from typing import Any
 import crimedb
 from crimedb import IncidentLayout
 from crimedb_readers import maps
+from crimedb_readers.incident_times import TIME_OF
 from crimedb_readers.sources import Connection, Source
 
 UNKNOWN = "the mapping alone"
@@ -44,6 +45,8 @@ def layout_for(
         own_crs = maps.crs_of(con, source.sql, str(columns["geom"]))
     return replace(
         layout,
+        # What a layout says of its own clock doesn't hold for another column.
+        name=UNKNOWN if stale & set(TIME_OF.values()) else layout.name,
         columns=columns,
         crs=crimedb.choose_crs(repr(source.name), own_crs, crs) or maps.LON_LAT,
         unknown={field: each for field, each in layout.unknown.items() if field not in stale},

@@ -54,7 +54,7 @@ def plain(text: str) -> str:
 
 
 def _narrow(text: str) -> str:
-    changed = f"translate({text}, '{FULL_WIDTH}{MINUS}', '{NARROW}-')"
+    changed = f"trim(translate({text}, '{FULL_WIDTH}{MINUS}', '{NARROW}-'))"
     return f"if(strlen({text}) = length({text}), {text}, {changed})"
 
 
@@ -101,6 +101,14 @@ def read(text: str, mark: Mark, sql_type: str) -> str:
     dropped = ("," if mark == "." else ".") + GAPS
     tidy = f"TRY_CAST(translate({plain(text)}, {literal(mark + dropped)}, '.') AS {sql_type})"
     return tidy if mark == "," else f"coalesce(TRY_CAST({text} AS {sql_type}), {tidy})"
+
+
+def read_by_own_mark(text: str, usual: Mark) -> str:
+    """SQL for a number in a column that was not checked to its end, so that 0,5 is never 5."""
+    other: Mark = "," if usual == "." else "."
+    shows_other = literal(rf"\d{{4}}[{other}]|[{other}](\d\d?|\d{{4,}})\D?$")
+    return f"""if(contains({text}, '{other}') AND regexp_matches({text}, {shows_other}),
+        {read(text, other, "DOUBLE")}, {read(text, usual, "DOUBLE")})"""
 
 
 def is_blank(text: str) -> str:

@@ -56,6 +56,7 @@ class Source:
     unnamed: frozenset[str] = frozenset()
     scan: str | None = None
     version: Hashable = None
+    n_files: int = 1
 
     @property
     def sql(self) -> str:
@@ -180,7 +181,7 @@ def _text(dialect: delimited.Dialect, files: dict[Path, Path], settings: Setting
     sql = f"(SELECT {', '.join(f'{trimmed(c)} AS {c}' for c in columns)} FROM {scan})"
     name = next(iter(files)).name
     version = (settings, *map(copies.version, files))
-    return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, version)
+    return Source(name, sql, types, dialect.separator, dialect.unnamed, scan, version, len(files))
 
 
 def trimmed(text: str) -> str:

@@ -147,6 +147,58 @@ def test_bare_hours_and_a_total_row(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["22.0", "9.0", ""], "22:00"),
+        (["22", "9", "UNK", "99"], "22:00"),
+        (["22"] * 30 + ["230"], "22:00"),
+        (["1"] * 2100 + ["2230"] * 500, "00:01"),
+    ],
+)
+def test_hours_are_told_from_minutes_by_the_whole_column(read, cells, first):
+    text = "day,t\n" + "".join(f"2024-01-31,{cell}\n" for cell in cells)
+    found = read(text, "mapping := {occurred_at: 'day', occurred_time: 't'}")
+    assert f"{found[0]['occurred_at']:%H:%M}" == first
+
+
+def test_a_known_layout_can_be_given_a_column_of_hours(read):
+    text = LAPD + "1,,01/20/2020,1,03,20,M,34,-118,17\n"
+    assert read(text)[0]["occurred_at"] == datetime(2020, 1, 20, 0, 1)
+    [row] = read(text, "mapping := {occurred_time: 'Status'}")
+    assert row["occurred_at"] == datetime(2020, 1, 20, 17)
+
+
+def test_a_time_beside_the_date_is_a_time(read):
+    [row] = read(LAPD + "1,,01/20/2020 22:30,,03,20,M,34,-118,\n")
+    assert (row["occurred_at"], row["flags"]) == (datetime(2020, 1, 20, 22, 30), [])
+
+
+@pytest.mark.parametrize(
+    ("month", "options"),
+    [("2018-07-01", ""), ("01/07/2018", "'%d/%m/%Y'"), ("Jul-18", "'%b-%y'")],
+)
+def test_a_month_stays_a_month_after_a_spreadsheet(read, month, options):
+    text = f"Month,Longitude,Latitude,LSOA code,Crime type\n{month},-1.5,53.8,E01,Burglary\n"
+    [row] = read(text, options and f"date_format := {options}")
+    assert (row["occurred_at"], row["flags"]) == (datetime(2018, 7, 1), ["month_only"])
+    assert row["occurred_until"] == datetime(2018, 7, 31, 23, 59, 59)
+
+
+def test_dates_that_begin_with_a_short_year(read):
+    text, mapping = "no,day\n1,24-01-15\n2,24-01-16 10:00\n3,24-01-17\n", "{occurred_at: 'day'}"
+    with refused("day and year can't be told apart"):
+        read(text, f"mapping := {mapping}")
+    found = read(text, f"mapping := {mapping}, date_format := '%y-%m-%d'")
+    assert found[1]["occurred_at"] == datetime(2024, 1, 16, 10)
+
+
+def test_a_late_decimal_comma_does_not_move_a_point(read):
+    text = "e;n\n" + "430000;433000\n" * 2100 + "430000,5;433.000,25\n"
+    found = read(text, "mapping := {x: 'e', y: 'n'}, crs := 'EPSG:27700'")
+    assert found[-1]["geom"] == "POINT (430000.5 433000.25)"
+
+
 def test_a_mapping_amends_a_known_layout(read):
     [row] = read(LAPD + "1,,01/20/2020,100,03,20,M,34,-118,007\n", "mapping := {area: 'status'}")
     assert (row["area"], row["extra"]["AREA"], row["victim_age"]) == ("007", "03", 20)

@@ -36,6 +36,7 @@ AREAS = {
     "guerry/guerry.shp": (85, "EPSG:27572"),
 }
 TABLES = {
+    "cakemap/age-sex-raw.csv": ("count(*)", 125),
     "cakemap/cars-raw.csv": ("max(F989)", 922_452),
     "minas_gerais/IDHM_2010.csv": ('first("2010")', 0.689),
     "nc_counties/countymurders_nc.csv": ("count(arrests + 1)", 1597),

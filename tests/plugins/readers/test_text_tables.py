@@ -1,6 +1,7 @@
 import datetime
 import gzip
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,6 +30,7 @@ SAVED_AS = {
     "empty rows": HEADER + FIRST + "\n,,,,,\n   \n" + SECOND + ",,,,,\n\n",
     "groups": "Place,,Work,,,\n" + CLEAN,
     "units": HEADER + ",,,(calls),(per day),\n" + FIRST + SECOND,
+    "unit signs": HEADER + ",,,-,%,\n" + FIRST + SECOND,
     "no units": HEADER + ",,,-,-,\n" + FIRST + SECOND,
     "no-break space": CLEAN.replace(" upper", "\u00a0upper"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
@@ -101,6 +103,66 @@ def test_names_are_made_distinct_and_text_stays_text(read):
 
 def test_a_first_row_of_missing_values_is_data(read):
     assert values(read("a,b\n,NA\nx,1\n")) == [(None, None), ("x", 1)]
+
+
+@pytest.mark.parametrize("cell", ["NA", "<5", ".5", "1e-04", "12%", "$5", "*", "[c]", "Unknown"])
+@pytest.mark.parametrize("start", [",type,n\nA,Theft,", "area,type,n\n,Theft,", "area,type,n\n,,"])
+def test_a_first_row_without_a_plain_number_is_not_taken_for_the_header(read, start, cell):
+    table = read(f"{start}{cell}\nB,Arson,6\nC,Fraud,7\nD,Theft,8\n")
+    assert (len(table), list(table[0])[1:]) == (4, ["type", "n"])
+
+
+def test_headers_of_two_rows_are_still_found(read):
+    data = "A,1,2\nB,3,4\nC,5,6\n"
+    assert read(",Sex,Sex\narea,Male,Unknown\n" + data)[0] == {"area": "A", "Male": 1, "Unknown": 2}
+    assert read("area,m,u\n,Male,Unknown\n" + data)[0] == {"area": "A", "m": 1, "u": 2}
+    assert len(read("area,m,u\n(blank),-,-\n" + data)) == 4
+    assert len(read("area,type,n\n,Theft,pending\nB,Arson,6\nC,Fraud,7\nD,Theft,8\n")) == 4
+
+
+@pytest.mark.parametrize("text", ["A1,2024-01-31\nA2,2024-02-01\n", "Theft,5\nTheft,6\n"])
+def test_a_file_with_no_header_does_not_lose_its_first_row(read, text):
+    with refused("has data where its header should be.*header_row"):
+        read(text)
+    assert len(read(text, ", header_row := 0")) == 2
+
+
+def test_years_and_days_can_head_columns(read):
+    assert read("area,2023,2024-01-31\nA,1,2\n") == [{"area": "A", "2023": 1, "2024-01-31": 2}]
+
+
+def test_totals_are_found_under_the_names_and_in_each_file(read, module_con, tmp_path):
+    text = "code,area,n\n1,A,5\n2,B,6\n,Total,11\n"
+    for name in ("a.csv", "b.csv"):
+        with refused("give total_row"):
+            read(text, name=name)
+    both = f"SELECT sum(n) FROM read_table('{tmp_path}/*.csv'"
+    with refused("give total_row"):
+        module_con.execute(both + ")")
+    assert column(module_con, both + ", total_row := 'drop')") == [22]
+
+
+def test_dates_that_begin_with_a_short_year(read):
+    text = "day,n\n24/01/15,1\n24/01/16 00:00,2\n24/01/17,3\n"
+    with refused("day and year can't be told apart.*date_format"):
+        read(text)
+    days = [row["day"] for row in read(text, ", date_format := '%y/%m/%d'")]
+    assert days == [datetime.date(2024, 1, day) for day in (15, 16, 17)]
+    year_ends = read("day,n\n31/12/21,1\n31/12/22,2\n31/12/23,3\n")
+    assert [row["day"].year for row in year_ends] == [2021, 2022, 2023]
+
+
+def test_no_break_spaces_around_a_value_go(read):
+    assert read("area,n\nLeeds\u00a0,\u00a02\n") == [{"area": "Leeds", "n": 2}]
+
+
+def test_a_workbooks_numbers_are_not_read_by_the_commas_of_its_text(module_con, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["rate", "typed"], [1.234, "0,5"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    [row] = rows(module_con, f"FROM read_table('{tmp_path}/a.xlsx')")
+    assert (row["rate"], row["typed"]) == (1.234, 0.5)
 
 
 def test_the_header_and_separator_can_be_given(read):
