@@ -7,10 +7,12 @@ from crimedb_networks.arguments import NetworkRow
 from crimedb_networks.network import Network
 
 KIND = "bayesian_network"
+# Version 1 lacks the variables' spans, and opens without them.
+VERSION = 2
 
 
 def open_network(models: crimedb.Models) -> Network:
-    with models.opened(KIND, version=1) as stored:
+    with models.opened(KIND, version=VERSION) as stored:
         return Network.restore(stored["state"])
 
 
@@ -24,6 +26,7 @@ def network_row(network: Network, n_dropped: int = 0) -> NetworkRow:
 
     common = crimedb.model_columns(
         kind=KIND,
+        version=VERSION,
         formula=None,
         n=network.n or 1,
         n_dropped=n_dropped,

@@ -9,6 +9,7 @@ import numpy as np
 
 import crimedb
 from crimedb import Numbers
+from crimedb_networks import missing_codes
 from crimedb_networks.counting import Codes
 from crimedb_networks.variables import MAX_STATES, Column, Variable, few
 
@@ -20,8 +21,6 @@ ID_NAME = re.compile(
     r"|(?i:^((case|hh|household|person|resp|respondent|row|serial)[\W_]?(id|no|label)|serial)$)"
 )
 WEIGHT_NAME = re.compile(r"(?i)wgt|wght|weight|wt\d*($|[\W_])|^wt")
-# How surveys write "refused", "don't know" and "not asked" in a column of numbers.
-MISSING_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{3,}|8{3,})|-77|-88")
 # A column of numbers may also hold this many words, such as NA or Refused.
 MAX_WORDS = 10
 MIN_ROWS_OF_AN_ID = 20
@@ -131,25 +130,6 @@ def _is_weight(name: str, column: Column, weights: Numbers) -> bool:
     return bool(np.corrcoef(ranks)[0, 1] > 0.5)
 
 
-def _missing_codes(values: Numbers) -> Numbers:
-    """Those of these sorted numbers that look like codes and lie apart from the amounts."""
-    is_code = np.zeros(len(values), dtype=bool)
-    for step in 1, -1:
-        for at in range(len(values))[::step]:
-            if not MISSING_CODE.fullmatch(f"{values[at]:.15g}"):
-                break
-            is_code[at] = True
-    if np.count_nonzero(~is_code) < 2:
-        return values[:0]
-    low, high = values[~is_code][[0, -1]]
-    # An age of 96 after one of 95 is an age.
-    for value in values[values > high]:
-        high = value if value - high <= 2 else high
-    for value in values[values < low][::-1]:
-        low = value if low - value <= 2 and (low < 0 or value > 0) else low
-    return np.asarray(values[(values > high) | (values < min(low, 0))])
-
-
 def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
     """A variable whose states are the column's ranges, or with none if it needs no binning."""
     if column.is_enum or len(column.values) <= max_states:
@@ -158,7 +138,7 @@ def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
     if len(places) <= max_states or len(column.values) - len(places) > MAX_WORDS:
         return Variable(name, [])
     places = places[np.argsort(column.numbers[places], kind="stable")]
-    codes = _missing_codes(column.numbers[places])
+    codes = missing_codes.among(column.numbers[places])
     places = places[~np.isin(column.numbers[places], codes)]
     values, counts = column.numbers[places], column.counts[places]
     below = (np.cumsum(counts) - counts) / counts.sum()
@@ -177,7 +157,8 @@ def _binned(name: str, column: Column, max_states: int, bins: int) -> Variable:
     ends = [cuts[cut] for cut in sorted(cuts)]
     middle = [f"{low} to under {high}" for low, high in itertools.pairwise(ends)]
     ranges = [f"under {ends[0]}", *middle, f"{ends[-1]} and over"]
-    return Variable(name, ranges + [f"{code:.15g}" for code in np.unique(codes)], sorted(cuts))
+    states = ranges + [f"{code:.15g}" for code in np.unique(codes)]
+    return Variable(name, states, sorted(cuts), span=values[[0, -1]].tolist())
 
 
 def _partition(codes: Codes) -> bytes:

@@ -137,7 +137,7 @@ def updated(network: Network, rows: Rows) -> Network:
     variables, codes = [], []
     for old in network.variables:
         column = rows.column_of(old)
-        variables.append(new := old.including(column))
+        variables.append(new := old.widened(column).including(column))
         remedy = f"recode {old.name} into fewer"
         crimedb.check_limit(len(new.states), MAX_STATES, "states of one variable", remedy)
         codes.append(new.lookup(column).astype(np.int16)[column.index])

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crimedb import Integers, Numbers, listed
+from crimedb_networks import missing_codes
 
 BLANK = "(blank)"
 UNKNOWN = -1
@@ -75,13 +76,15 @@ class Column:
 class Variable:
     """If there are `cuts`, the first states are the ranges of numbers between them.
 
-    A number that is a state of its own, such as the code 999, belongs to no range.
+    A number that is a state of its own, such as the code 999, belongs to no range. Nor does a
+    code that is new: `span`, the least and greatest amount so far, tells it from an amount.
     """
 
     name: str
     states: list[str]
     cuts: list[float] = field(default_factory=list)
     is_enum: bool = False
+    span: list[float] = field(default_factory=list)
 
     def find(self, text: str) -> int:
         """The state that a label means, or UNKNOWN."""
@@ -96,6 +99,15 @@ class Variable:
         if self.cuts and column.is_numeric:
             return np.append(self._states_of(column.numbers[:-1]), self.find(BLANK))
         return np.array([self.find(text) for text in column.labels])
+
+    def widened(self, column: Column) -> "Variable":
+        """This variable with a span that takes in the column's amounts."""
+        if not self.span:
+            return self
+        given = column.numbers[(column.counts > 0) & ~np.isnan(column.numbers)]
+        values = np.unique(given[~np.isin(given, list(self._codes))])
+        ends = [*self.span, *np.setdiff1d(values, missing_codes.beyond(self.span, values))]
+        return replace(self, span=[float(min(ends)), float(max(ends))])
 
     def including(self, column: Column) -> "Variable":
         """This variable with any states that the column has and it lacks."""
@@ -121,6 +133,8 @@ class Variable:
 
     def _states_of(self, numbers: Numbers) -> Integers:
         states = np.searchsorted(self.cuts, numbers, side="right")
+        if self.span:
+            states[np.isin(numbers, missing_codes.beyond(self.span, numbers))] = UNKNOWN
         for code, state in self._codes.items():
             states[numbers == code] = state
         return states

@@ -60,6 +60,35 @@ def test_bins_hold_what_their_names_say(con):
             assert row["probability"] == pytest.approx(share)
 
 
+@pytest.mark.parametrize("kind", ["INTEGER", "VARCHAR"])
+@pytest.mark.parametrize("code", [99, 999, -9])
+def test_a_code_that_first_appears_after_the_fit_is_in_no_bin(con, kind, code):
+    con.execute(f"""
+        CREATE TABLE t AS SELECT 20 + i % 50 AS age, age >= 60 AS is_old FROM range(500) r(i);
+        CREATE TABLE net AS FROM bbn_learn(t, prior := 0);
+        CREATE TABLE later AS SELECT unnest([{code}, 85, 5])::{kind} AS age, true AS is_old""")
+    coded, old, young = rows(con, "FROM bbn_predict(net, later, 'is_old')")
+    assert (coded["predicted"], coded["probability"]) == ("false", pytest.approx(0.8))
+    assert "age is taken as unknown" in coded["notes"][0]
+    assert [(row["predicted"], row["probability"]) for row in (old, young)] == [
+        ("true", 1),
+        ("false", 1),
+    ]
+    with refused(f"gives age the state '{code}', which it lacks"):
+        con.execute(f"FROM bbn_query(net, 'is_old', evidence := {{age: {code}}})")
+    con.execute("CREATE TABLE twice AS FROM bbn_update(net, later)")
+    assert states(con, "twice", "age")[4:] == ["60 and over", str(code)]
+
+
+def test_an_update_with_larger_amounts_makes_an_amount_of_999(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT i % 50 AS loss, loss > 9 AS told FROM range(500) r(i);
+        CREATE TABLE later AS SELECT unnest([999, 1200]) AS loss, true AS told;
+        CREATE TABLE net AS FROM bbn_learn(t);
+        CREATE TABLE twice AS FROM bbn_update(net, later)""")
+    assert states(con, "twice", "loss") == states(con, "net", "loss")
+
+
 @pytest.mark.parametrize("kind", ["INTEGER", "DOUBLE", "VARCHAR", "DECIMAL(9, 1)::VARCHAR"])
 @pytest.mark.parametrize("codes", [[98, 99], [998, 999], [-9, -1], [-99, 888]])
 def test_codes_for_a_missing_answer_are_in_no_bin(con, kind, codes):
