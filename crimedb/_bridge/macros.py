@@ -23,6 +23,8 @@ ABSENT = f"{PREFIX}absent"
 # begin with its whole year, since DuckDB reads 15/03/24 as a day in the year 15.
 # In _crimedb_rows_of, naming the drivers keeps GDAL from following a pointer to another file. And
 # DuckDB guesses a CSV file's order of dates from 20,480 rows, so one of those must prove the guess.
+# In a JSON file it guesses anew for every 2,048 rows, so no row can. query_table would take
+# a.csv for a Python variable named csv.
 HELPERS = r"""
 CREATE OR REPLACE TEMP MACRO _crimedb_answer(answer) AS list_transform(
     [answer], lambda a: if(a['error'] IS NULL, a['value'], error(a['error'])))[1];
@@ -35,7 +37,7 @@ CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS replace(CASE
     WHEN regexp_matches(x, '(?i)\.(shp|gpkg|geojson|fgb)$') THEN $$
         FROM ST_Read(@, allowed_drivers = ['ESRI Shapefile', 'GPKG', 'GeoJSON', 'FlatGeobuf'])$$
     WHEN regexp_matches(x, '(?i)\.[ct]sv(\.gz|\.zst)?$') THEN $$
-        FROM query_table(@) WHERE (
+        FROM read_csv(@) WHERE (
             SELECT if(count(*) = 0, true, error(concat(
                 'the order of day, month and year is unclear in ', @, ', as in ', min(example),
                 '; read it with read_table, and give date_format if that asks for it')))
@@ -43,12 +45,26 @@ CREATE OR REPLACE TEMP MACRO _crimedb_rows_of(x) AS replace(CASE
                 SELECT min(cell) AS example
                 FROM (FROM read_csv(@, all_varchar = true) LIMIT 20480)
                     UNPIVOT (cell FOR column_name IN (COLUMNS(*)))
-                JOIN (DESCRIBE FROM query_table(@)) USING (column_name)
+                JOIN (DESCRIBE FROM read_csv(@)) USING (column_name)
                 WHERE regexp_matches(column_type, '^(DATE|TIMESTAMP)')
                     AND regexp_matches(cell, '^\s*\d\d?\D')
                 GROUP BY column_type
                 HAVING NOT bool_or(regexp_matches(cell,
                     '^\s*((1[3-9]|[23]\d)\D\d\d?\D\d{4}|\d\d?\D(1[3-9]|[23]\d)\D)'))))$$
+    WHEN regexp_matches(x, '(?i)\.(nd)?jsonl?(\.gz|\.zst)?$') THEN $$
+        FROM read_json(@) WHERE (
+            SELECT if(count(*) = 0, true, error(concat(
+                'the order of day, month and year is unclear in ', @, ', as in ', min(cell),
+                '; in a WITH clause, read it with read_json and its dateformat or ',
+                'timestampformat')))
+            FROM (
+                SELECT COLUMNS(*)::VARCHAR
+                FROM read_json(@, dateformat = 'none', timestampformat = 'none') LIMIT 20480)
+                UNPIVOT (cell FOR column_name IN (COLUMNS(*)))
+            JOIN (DESCRIBE FROM read_json(@)) USING (column_name)
+            WHERE regexp_matches(column_type, '\b(DATE|TIMESTAMP)\b')
+                AND regexp_matches(cell, '(^|[^-\d])\d\d?-\d\d?-\d'))$$
+    WHEN regexp_matches(x, '(?i)\.parquet$') THEN 'FROM read_parquet(@)'
     ELSE 'FROM query_table(@)' END,
     '@', chr(39) || replace(x, chr(39), repeat(chr(39), 2)) || chr(39));
 CREATE OR REPLACE TEMP MACRO _crimedb_missing(x) AS

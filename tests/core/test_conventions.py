@@ -1,5 +1,6 @@
 """The rules that every function follows, seen through the built-in ones."""
 
+import json
 import math
 
 import duckdb
@@ -68,6 +69,39 @@ class TestArguments:
         else:
             with refused(f"is unclear in .*as in {days[0]}; read it with read_table"):
                 con.execute(query).fetchall()
+
+    @pytest.mark.parametrize("name", ["it's @.json", "days.NDJSON"])
+    @pytest.mark.parametrize(
+        ("day", "read_as"),
+        [
+            ("2024-04-03", "2024-04-03"),
+            ("2024-04-03T10:00:00Z", "2024-04-03 10:00:00"),
+            ("room 1-2-3", "room 1-2-3"),
+            ("03-04-2024", None),
+            ("03-15-2024", None),
+            ("15-03-24", None),
+            ("03-04-2024 10:00:00", None),
+        ],
+    )
+    def test_a_json_file_s_dates_are_not_guessed(self, con, tmp_path, name, day, read_as):
+        path = tmp_path / name
+        path.write_text(json.dumps({"day": day, "place": {"codes": ["1-2-x"]}}))
+        query = f"SELECT key FROM audit_join({crimedb.literal(path)}, day, t, id)"
+        if read_as:
+            assert column(con, f"{query} WHERE side = 'source'") == [read_as]
+        else:
+            with refused(f"is unclear in .*as in {day}; in a WITH clause, read it with read_json"):
+                con.execute(query).fetchall()
+
+    @pytest.mark.parametrize("suffix", ["csv", "json", "parquet"])
+    def test_a_file_is_not_mistaken_for_a_variable_named_like_its_suffix(
+        self, con, tmp_path, suffix
+    ):
+        path = crimedb.literal(tmp_path / f"values.{suffix}")
+        con.execute(f"COPY t TO {path}")
+        scope = {"con": con, "query": f"SELECT n FROM moran({path}, id, v, w)"}
+        scope[suffix] = con.sql("FROM t LIMIT 9").to_arrow_table()
+        assert eval("con.execute(query).fetchall()", scope) == [(25,)]
 
     def test_a_column_is_any_expression(self, con):
         scaled = one(con, "FROM moran(t, id + 0, 3 * v / sum(abs(v)) OVER (), w)")
