@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +32,9 @@ class Points:
         return Points(self.x[rows], self.y[rows], self.space)
 
     def in_space(self, space: Space) -> Points:
-        return Points(self.x, self.y, space)
+        moved = copy.copy(self)  # With its bounds, if they are known.
+        vars(moved).update(space=space)
+        return moved
 
     def is_missing(self) -> NDArray[np.bool_]:
         missing = np.isnan(self.x)
@@ -39,9 +42,10 @@ class Points:
         return missing
 
     @cached_property
-    def are_ordinary(self) -> bool:
-        """Whether none is missing or huge. The core's checks share this one pass."""
-        return are_ordinary(self.x) and are_ordinary(self.y)
+    def bounds(self) -> Floats:
+        """West, south, east and north, with NaN among them if a point is missing."""
+        both = self.x, self.y
+        return np.array([*(each.min() for each in both), *(each.max() for each in both)])
 
     def cartesian(self) -> Floats:
         """The points in metres: see `Space.cartesian`."""
@@ -201,14 +205,14 @@ def in_one_space(columns: Mapping[str, Points | Shapes]) -> dict[str, Points | S
         x, y = np.hstack([column.coordinates() for column in moved.values()])
         return x, y
 
-    are_finite = all(isinstance(each, Points) and each.are_ordinary for each in moved.values())
+    are_finite = all(map(are_ordinary, moved.values()))
     space = Space(first, target, coordinates, are_finite=are_finite)
     return {name: column.in_space(space) for name, column in moved.items()}
 
 
-def are_ordinary(numbers: Floats) -> bool:
-    """One quick pass that clears most columns of NaN and of huge values."""
-    return bool(np.einsum("i,i", numbers, numbers) < LARGEST_NUMBER**2)
+def are_ordinary(column: object) -> bool:
+    """Whether it is points of which none is missing or huge, so that checks can pass them by."""
+    return isinstance(column, Points) and bool(np.abs(column.bounds).max() < LARGEST_NUMBER)
 
 
 def check_crs_option(option: str, stored: Mapping[str, str | None]) -> None:

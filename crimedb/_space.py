@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +40,7 @@ def normal_crs(text: str | None) -> str | None:
     return PLANAR if text and text.lower() == PLANAR else text
 
 
+@lru_cache(maxsize=32)
 def parse_crs(text: str) -> pyproj.CRS:
     import pyproj
 
@@ -71,11 +72,12 @@ def transformer(source: str, target: str) -> Transform:
     return in_blocks
 
 
-def _unprojection(crs: pyproj.CRS) -> Transform:
+@lru_cache(maxsize=32)
+def _unprojection(crs: str) -> Transform:
     """To degrees on the CRS's own datum, which spares PROJ its slow search for a datum shift."""
     import pyproj
 
-    return partial(pyproj.Proj(crs), inverse=True)
+    return partial(pyproj.Proj(parse_crs(crs)), inverse=True)
 
 
 def _could_be_degrees(longitude: Floats, latitude: Floats) -> NDArray[np.bool_]:
@@ -238,7 +240,9 @@ class Space:
         across = np.linspace(0, len(x) - 1, SCALE_SAMPLES).astype(int)
         samples = np.concatenate([np.argsort(x)[across], np.argsort(y)[across]])
         directions = [(1, 0), (0, 1), (0.5**0.5, 0.5**0.5)]
-        scale = self._steps_on_ellipsoid(x[samples], y[samples], directions, _unprojection(crs))
+        scale = self._steps_on_ellipsoid(
+            x[samples], y[samples], directions, _unprojection(self.crs)
+        )
         return unit if np.abs(scale / unit - 1).max() <= MAX_SCALE_ERROR else None
 
     def _refuse_doubtful_units(self, x: Floats, y: Floats) -> None:

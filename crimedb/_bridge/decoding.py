@@ -41,7 +41,7 @@ def decode(column: ColumnParameter, packed: Mapping[str, Any], crs: str | None) 
             if column.kind is SHAPE
             else _points(column, packed, space)
         )
-        is_whole = isinstance(geometry, Points) and geometry.are_ordinary
+        is_whole = are_ordinary(geometry)
         return geometry, np.zeros(len(geometry), bool) if is_whole else geometry.is_missing()
     decoded, missing = from_arrow(column.kind, values)
     if column.kind is VALUE:
@@ -74,7 +74,8 @@ def refuse_unfit(name: str, kind: Kind, example: str | None) -> None:
 
 def refuse_out_of_range(name: str, column: ColumnParameter, values: Any, where: Describe) -> None:
     numbers = _numbers_in(column, values)
-    if not all(map(are_ordinary, numbers)):
+    # One quick pass clears most columns.
+    if not all(np.einsum("i,i", each, each) < LARGEST_NUMBER**2 for each in numbers):
         _refuse_huge(name, np.fmax.reduce(np.abs(numbers)), where)
     bounds = column.hint.marker(Range)
     if bounds and (outside := np.ma.filled(bounds.excludes(values), False)).any():
@@ -93,7 +94,7 @@ def _numbers_in(column: ColumnParameter, values: Any) -> list[Any]:
 
         return list(shapely.bounds(values.geometries).T)
     if isinstance(values, Points):
-        return [] if values.are_ordinary else [values.x, values.y]
+        return [] if are_ordinary(values) else [values.x, values.y]
     if isinstance(values, Values) and pa.types.is_floating(values.array.type):
         return [np.asarray(values.array.to_numpy(zero_copy_only=False), dtype=float)]
     return [values] if column.kind is NUMBER else []

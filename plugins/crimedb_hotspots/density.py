@@ -88,7 +88,8 @@ def kde(
             f"cell_size is {cell_size:g} m and the bandwidth only {chosen.bandwidth:g} m, so "
             "incidents would fall between the cells' centres; lower the first or raise the second"
         )
-    bounds = region.bounds if region else regions.bounds_of(samples, chosen.reach)
+    points = [geom, against.geom] if against else [geom]
+    bounds = region.bounds if region else regions.bounds_of(points, samples, chosen.reach)
     lattice = surface.Lattice(bounds, cell_size, chosen)
     crimedb.check_limit(lattice.rows * lattice.columns, MOST_CELLS, "cells", "raise cell_size")
     regions.check_flat(space, bounds)

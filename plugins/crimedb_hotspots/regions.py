@@ -71,9 +71,15 @@ class Sample(NamedTuple):
         return len(self.x) if self.weight is None else math.fsum(self.weight)
 
 
-def bounds_of(samples: list[Sample], margin: float) -> Numbers:
-    low = np.min([[each.x.min(), each.y.min()] for each in samples], axis=0)
-    high = np.max([[each.x.max(), each.y.max()] for each in samples], axis=0)
+def bounds_of(given: list[crimedb.Points], samples: list[Sample], margin: float) -> Numbers:
+    space = given[0].space
+    corners = (
+        [space.to_plane(*each.bounds.reshape(2, 2).T) for each in given]
+        if space.is_flat
+        else [(each.x, each.y) for each in samples]
+    )
+    low = np.min([[x.min(), y.min()] for x, y in corners], axis=0)
+    high = np.max([[x.max(), y.max()] for x, y in corners], axis=0)
     return np.concatenate([low - margin, high + margin])
 
 
