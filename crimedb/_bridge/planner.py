@@ -105,7 +105,10 @@ def _through_python(
     if function.rows_of:
         unpack(ROW)
     elif not by:
-        lengths = ", ".join(f"len(answer.value.{identifier(c.name)})" for c in function.columns_out)
+        full = [each for each in function.columns_out if not each.is_plain][:1]
+        lengths = ", ".join(
+            f"len(answer.value.{identifier(each.name)})" for each in full or function.columns_out
+        )
         unpacked.append(f"unnest(generate_series(1, greatest({lengths}))) AS {ROW}")
     if _gains_group(function, by):
         unpack(GROUP, packing.kept(REDUCED if function.is_query else str(function.grouped), GROUP))
