@@ -7,15 +7,16 @@ import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
+from crimedb._bridge import install
+from crimedb._catalogue import TakenNames, functions_by_name, load_catalogue, refuse_taken_names
 from crimedb._errors import Error, PluginWarning
+from crimedb._interrupts import watch_for_interrupt
+from crimedb._sessions import session_of
 from crimedb._sql import identifier, literal
-
-if TYPE_CHECKING:
-    from crimedb._sessions import Session
 
 # Older storage formats forget a geometry column's CRS.
 STORAGE = {"storage_compatibility_version": "v1.5.0"}
@@ -62,13 +63,13 @@ def connect(
             duckdb.connect(path, config={**STORAGE, **settings}).close()
         con = duckdb.connect(path, read_only=read_only, config=settings)
         try:
-            session = _register(con, plugins, exclude)
+            _register(con, plugins, exclude)
             defaults = {
                 key: value for key, value in DEFAULT_SETTINGS.items() if key not in settings
             }
             _apply_settings(con, defaults | sandbox)
             if scheduler is not None:
-                session.use_cluster(scheduler)
+                session_of(con).use_cluster(scheduler)
         except BaseException:
             con.close()
             raise
@@ -95,23 +96,15 @@ def _register(
     con: duckdb.DuckDBPyConnection,
     plugins: Iterable[object] | None,
     exclude: Iterable[str] | None,
-) -> "Session":
-    # DuckDB checks spatial's signature without the GIL, so the core and the plugins import then.
+) -> None:
+    session = session_of(con)
+    extra = session.extra_plugins if plugins is None else tuple(plugins)
+    excluded = session.excluded_plugins if exclude is None else _names(exclude)
+    # DuckDB checks spatial's signature without the GIL, so the plugins import in that time.
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(_load_spatial, con)
-        from crimedb._bridge import install
-        from crimedb._catalogue import functions_by_name, load_catalogue, refuse_taken_names
-        from crimedb._interrupts import watch_for_interrupt
-        from crimedb._sessions import session_of
-
-        listing = pool.submit(install.names_in_use, con)
-        session = session_of(con)
-        extra = session.extra_plugins if plugins is None else tuple(plugins)
-        excluded = session.excluded_plugins if exclude is None else _names(exclude)
+        preparing = pool.submit(_prepare, con)
         loaded = load_catalogue(extra, excluded)
-        loading.result()
-        taken, udfs = listing.result()
-    _put_longitude_first(con)
+        taken, udfs = preparing.result()
     refuse_taken_names(loaded, taken)
     for plugin in loaded:
         if plugin.error:
@@ -120,14 +113,15 @@ def _register(
     session.plugins = loaded
     session.extra_plugins, session.excluded_plugins = extra, excluded
     watch_for_interrupt()
-    return session
 
 
-def _put_longitude_first(con: duckdb.DuckDBPyConnection) -> None:
+def _prepare(con: duckdb.DuckDBPyConnection) -> tuple[TakenNames, set[str]]:
+    _load_spatial(con)
     # Without this, spatial reads EPSG:4326 as latitude first. A plain SET would miss cursors.
     axis_order = "FROM duckdb_settings() WHERE name = 'geometry_always_xy' AND value = 'true'"
     if not con.execute(axis_order).fetchall():
         con.execute("SET GLOBAL geometry_always_xy = true")
+    return install.names_in_use(con)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
