@@ -97,11 +97,16 @@ def measure(chosen: Case, scale: float) -> Timing:
         raise AssertionError(f"{chosen.job}: crimedb and {chosen.peer} disagree")
     ours: list[float] = []
     peer: list[float] = []
+    # Collecting every peer's modules before each turn takes so long that DuckDB goes idle, and
+    # gives up its memory: the turn would then not be warm.
+    gc.collect()
+    gc.freeze()
     while len(ours) < MIN_ROUNDS or (
         len(ours) < MAX_ROUNDS and sum(ours + peer) < SECONDS_PER_CASE
     ):
         ours.append(_seconds(race.ours))
         peer.append(_seconds(race.peer))
+    gc.unfreeze()
     return Timing(chosen, statistics.median(ours), race.peer_factor * statistics.median(peer))
 
 

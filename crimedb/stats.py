@@ -10,7 +10,7 @@ from crimedb._jobs import Outcome, parallel_map
 
 
 def seeded_batches(
-    draw: Callable[[np.random.Generator, int], Outcome], draws: int, size: int, *seeds: int
+    draw: Callable[["np.random.Generator", int], Outcome], draws: int, size: int, *seeds: int
 ) -> list[Outcome]:
     """Call `draw(random, count)` on threads, for batches of up to `size` that add up to `draws`.
 

@@ -17,6 +17,8 @@ STORED_GROUP = f"{PREFIX}stored_group"
 # Lists under this prefix stay in SQL, so that the result can take values from them in their type.
 KEPT = f"{PREFIX}kept_"
 POINT_BYTES = 21
+# What DuckDB knows of a stored column that needs no test row by row. Only speed rests on it.
+ONLY_POINTS = "Types: [point], Flags: [Has Empty Geom: false"
 # Every value of these types is fit for its kind.
 SURE_TYPES = {NUMBER: "DOUBLE"} | dict.fromkeys((POINT, SHAPE), r"GEOMETRY(\(.*\))?")
 USER_COLUMNS = f"COLUMNS(lambda c: NOT starts_with(c, '{PREFIX}'))"
@@ -150,7 +152,14 @@ def _with_centre(source: str, column: ColumnParameter) -> str:
     )
     # The length of a flat point is quicker to test than the type.
     is_point = f"octet_length(ST_AsWKB({shape})) = {POINT_BYTES}"
+    centre = f"if({is_point}, {shape}, if({is_wide}, NULL, ST_Centroid({shape})))"
+    # The cast reads both coordinates at once. An empty point fails it, which is slow, and `try`
+    # takes no call of `stats`.
+    point = f"""CASE WHEN strpos(stats({shape}), {literal(ONLY_POINTS)}) > 0 THEN {shape}
+        ELSE nullif({centre}, 'POINT EMPTY'::GEOMETRY) END"""
     return f"""(
-        SELECT * EXCLUDE ({shape}),
-            if({is_point}, {shape}, if({is_wide}, NULL, ST_Centroid({shape}))) AS {name}
-        FROM (SELECT *, {POINT.conversion.format(_value_sql(column))} AS {shape} FROM {source}))"""
+        SELECT * EXCLUDE ({shape}), try({shape}::POINT_2D) AS {name}
+        FROM (
+            SELECT * REPLACE ({point} AS {shape})
+            FROM (SELECT *, {POINT.conversion.format(_value_sql(column))} AS {shape} FROM {source})
+        ))"""

@@ -23,6 +23,11 @@ from crimedb._weights import Weights, weights_among, weights_from_edges
 Selections = dict[str, Selection]
 Shared = TypeVar("Shared")
 
+# glibc keeps freed memory up to twice the largest block that it has freed, if that is under 32 MiB
+# (see M_MMAP_THRESHOLD in mallopt(3)). After this one, which is never touched, the buffers of one
+# large call serve the next, where fresh pages would take a fifth of its time.
+np.empty(31 * 2**20, np.uint8)
+
 
 def run(function: Function, options_json: str, packed: Sequence[Any]) -> Any:
     """The whole result, as one row of lists."""

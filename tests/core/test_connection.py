@@ -114,7 +114,8 @@ def test_connect_needs_no_home_and_no_heavy_library(tmp_path):
         """
         import sys, crimedb
         crimedb.connect().sql("SELECT ST_Point(1, 2)").fetchall()
-        print([name for name in ("numba", "pandas", "pyarrow", "scipy") if name in sys.modules])
+        slow = "numba", "numpy.random", "pandas", "pyarrow", "scipy"
+        print([name for name in slow if name in sys.modules])
         """,
         env=os.environ | {"HOME": str(home)},
     )
