@@ -151,14 +151,15 @@ def _with_centre(source: str, column: ColumnParameter) -> str:
         f"AND ST_XMin({shape}) >= -180 AND ST_XMax({shape}) <= 180.001"
     )
     # The length of a flat point is quicker to test than the type.
-    is_point = f"octet_length(ST_AsWKB({shape})) = {POINT_BYTES}"
-    centre = f"if({is_point}, {shape}, if({is_wide}, NULL, ST_Centroid({shape})))"
-    # The cast reads both coordinates at once. An empty point fails it, which is slow, and `try`
-    # takes no call of `stats`.
-    point = f"""CASE WHEN strpos(stats({shape}), {literal(ONLY_POINTS)}) > 0 THEN {shape}
-        ELSE nullif({centre}, 'POINT EMPTY'::GEOMETRY) END"""
+    point = f"""CASE
+        WHEN strpos(stats({shape}), {literal(ONLY_POINTS)}) > 0 THEN {shape}
+        WHEN ST_IsEmpty({shape}) THEN NULL
+        WHEN octet_length(ST_AsWKB({shape})) = {POINT_BYTES} THEN {shape}
+        WHEN {is_wide} THEN NULL
+        ELSE ST_Centroid({shape}) END"""
+    # The cast reads both coordinates at once. A row that fails it is left to Python, slowly.
     return f"""(
-        SELECT * EXCLUDE ({shape}), try({shape}::POINT_2D) AS {name}
+        SELECT * EXCLUDE ({shape}), try({shape}::GEOMETRY::POINT_2D) AS {name}
         FROM (
             SELECT * REPLACE ({point} AS {shape})
             FROM (SELECT *, {POINT.conversion.format(_value_sql(column))} AS {shape} FROM {source})
