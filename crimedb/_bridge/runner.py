@@ -140,7 +140,7 @@ class _Call:
                 given, rows, len(selections[name].left_out)
             )
             is_grouped = any(each.groups for each in self.inputs.values())
-            if not (given.table.is_numbered or is_grouped or given.drops):
+            if not (given.table.is_numbered or given.id_column or is_grouped or given.drops):
                 columns = dict(given.values)
             else:
                 columns = {key: decoding.take(values, rows) for key, values in given.values.items()}

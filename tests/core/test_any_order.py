@@ -94,3 +94,22 @@ def test_only_a_later_listing_may_be_empty():
 
     with pytest.raises(crimedb.PluginError, match="remove MayBeEmpty"):
         crimedb.connect(plugins=[unfed])
+
+
+def test_rows_with_ids_still_match_their_weights():
+    class Lag(crimedb.Summary):
+        total: float
+
+    @crimedb.table_function
+    def linked(source: Unsorted, id: crimedb.Ids, y: crimedb.Numbers, w: crimedb.Weights) -> Lag:
+        """Add up the neighbours' values.
+
+        Example:
+            FROM linked(t, id, v, w)
+        """
+        return Lag(total=(w.matrix @ y).sum())
+
+    with crimedb.connect(plugins=[linked]) as con:
+        tables = """t(id, v) AS (VALUES (3, 100), (1, 1), (2, 10)),
+            w(focal, neighbor) AS (VALUES (1, 2), (2, 1), (3, 1))"""
+        assert one(con, f"WITH {tables} FROM linked(t, id, v, w)")["total"] == 12
