@@ -53,7 +53,7 @@ def underreporting(
     basis = np.full(len(source), NO_DATA, dtype=object)
     with (
         contextlib.suppress(crimedb.NoCompleteRowsError),
-        models.opened("sfa", "sfa_within") as stored,
+        models.opened("sfa", "sfa_within", version=shares.MODEL_VERSION) as stored,
     ):
         state = stored["state"]
         data = sample.restore(state["sample"], source, id, period)

@@ -166,7 +166,11 @@ def _columns(
     state |= {"sample": sample.state, "reasons": [reason.label for reason in reasons]}
     n, endogenous = len(sample.y), sample.state["endogenous"]
     return crimedb.model_columns(
-        n=n, n_dropped=source.n_dropped + len(source) - n, state=state, **model
+        n=n,
+        n_dropped=source.n_dropped + len(source) - n,
+        state=state,
+        version=shares.MODEL_VERSION,
+        **model,
     ) | {
         "n_areas": len(sample.areas),
         "identified": not reasons,

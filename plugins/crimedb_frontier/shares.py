@@ -11,6 +11,7 @@ from crimedb_frontier import one_sided, within
 from crimedb_frontier.likelihood import Likelihood, Point
 from crimedb_frontier.sample import Sample
 
+MODEL_VERSION = 2
 TAIL = 0.025
 
 
@@ -33,7 +34,7 @@ def under_frontier(sample: Sample, state: Mapping[str, Any]) -> tuple[Numbers, N
     low, high = (np.exp(-scale * one_sided.quantile(centre, p)) for p in (1 - TAIL, TAIL))
     low = rate - np.hypot(rate - low, rate - np.min([rate, *at_ends], axis=0))
     high = rate + np.hypot(high - rate, np.max([rate, *at_ends], axis=0) - rate)
-    # Models from the first release lack this.
+    # Only an anchored model has this, and none of version 1.
     base, slope = state.get("toward_anchor") or (0, 1)
     rate, low, high = base + slope * np.clip([rate, low, high], 0, 1)
     return rate, low, high
