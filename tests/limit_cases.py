@@ -1,6 +1,8 @@
 """A job past each limit, by the limit's row in docs/conventions.md.
 
-Run as a program, it caps its own memory and prints how each job ends, as a line of JSON.
+Run as a program, it caps its own memory and prints how each job ends, as a line of JSON. Its
+argument chooses the `sql` jobs or the `commands`: a command opens a database of its own, and what
+that reserves would count against the jobs after it.
 """
 
 import faulthandler
@@ -210,7 +212,7 @@ def run(con, job):
     return "it was not refused"
 
 
-def main():
+def main(part):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     import crimedb
 
@@ -226,6 +228,8 @@ def main():
         con.execute(SETUP)
         for limit, jobs in CASES.items():
             for job in jobs:
+                if isinstance(job, tuple) != (part == "commands"):
+                    continue
                 print(limit, file=sys.stderr)
                 faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
                 checks.clear()
@@ -234,4 +238,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

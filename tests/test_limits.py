@@ -61,10 +61,15 @@ def test_the_docs_and_the_cases_list_the_same_limits():
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 def test_a_job_past_a_limit_is_refused_with_the_documented_figure(tmp_path):
     environment = os.environ | FRUGAL
-    command = [sys.executable, limit_cases.__file__]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    endings, figures = [json.loads(line) for line in done.stdout.splitlines()], documented()
+    endings, figures = [], documented()
+    for part in "sql", "commands":
+        command = [sys.executable, limit_cases.__file__, part]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        endings += [json.loads(line) for line in done.stdout.splitlines()]
+    assert len(endings) == sum(map(len, limit_cases.CASES.values()))
     assert [
         each
         for each in endings
